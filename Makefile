@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+KERNEL := $(wildcard recordio/_kernel/c/*)
+
+.DELETE_ON_ERROR:
+.PHONY: demo install test test-interop lint bench fuzz clean
+
+demo: install
+	$(BIN)/recordio convert cifar sample_data/cifar-10-batches-bin -o 'out/{split}.tfrecords'
+	$(BIN)/recordio inspect out/train.tfrecords
+	$(BIN)/recordio cat out/train.tfrecords -n 3 --format table
+
+install: $(VENV)/.installed
+
+test: $(VENV)/.group-test
+	$(BIN)/pytest -q -n auto -m 'not interop' $(PYTEST_FLAGS)
+
+test-interop: $(VENV)/.group-test $(VENV)/.group-interop $(VENV)/.extras
+	$(BIN)/pytest -q -m interop $(PYTEST_FLAGS)
+
+lint: $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.group-bench
+	$(BIN)/python benchmarks/run.py $(BENCH_FLAGS)
+
+fuzz: $(VENV)/.group-test
+	$(BIN)/python fuzz/run.py $(FUZZ_FLAGS)
+
+clean:
+	rm -rf $(VENV) build dist out *.egg-info recordio/_kernel/*.so
+
+# Dependency groups need pip 25.1.
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install 'pip>=25.1'
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.created pyproject.toml setup.py $(KERNEL)
+	$(PIP) install --editable .
+	touch $@
+
+$(VENV)/.group-%: $(VENV)/.installed
+	$(PIP) install --group $*
+	touch $@
+
+$(VENV)/.extras: $(VENV)/.group-interop
+	$(PIP) install --editable '.[remote,dask,torch,caffe]'
+	touch $@

@@ -1,0 +1,55 @@
+"""The hot loops: in C where it was built, else in portable.py, which documents each of them.
+
+Call them as `_kernel.scan(...)`, not through `from _kernel import scan`, so that `use` takes effect.
+"""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .portable import crc32c as crc32c
+    from .portable import decode as decode
+    from .portable import encode as encode
+    from .portable import fill_bytes as fill_bytes
+    from .portable import find_header as find_header
+    from .portable import gather as gather
+    from .portable import interleave as interleave
+    from .portable import resize_bilinear as resize_bilinear
+    from .portable import scan as scan
+    from .portable import swap_rows as swap_rows
+
+FUNCTIONS = (
+    "crc32c",
+    "decode",
+    "encode",
+    "fill_bytes",
+    "find_header",
+    "gather",
+    "interleave",
+    "resize_bilinear",
+    "scan",
+    "swap_rows",
+)
+
+name = ""
+
+
+def use(kernel: str) -> None:
+    """Switch to the "native" or the "portable" kernel."""
+    module = import_module("._native" if kernel == "native" else ".portable", __name__)
+    globals().update({function: getattr(module, function) for function in FUNCTIONS}, name=kernel)
+    if kernel == "native":
+        # The C decoder answers None for any unusual wire form, which protobuf then handles.
+        def decode_or_decline(*arguments: Any) -> Any:
+            return module.decode(*arguments) or import_module(".portable", __name__).decode(*arguments)
+
+        globals().update(decode=decode_or_decline)
+
+
+try:
+    use("portable" if os.environ.get("RECORDIO_KERNEL") == "portable" else "native")
+except ImportError:
+    use("portable")

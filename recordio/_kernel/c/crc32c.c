@@ -1,0 +1,83 @@
+/* CRC32C, by the processor's instruction where it has one and by table elsewhere. */
+#include "kernel.h"
+
+#if defined(__x86_64__)
+#include <nmmintrin.h>
+#define HARDWARE __attribute__((target("sse4.2")))
+#define STEP_WORD(crc, word) ((uint32_t)_mm_crc32_u64(crc, word))
+#define STEP_BYTE _mm_crc32_u8
+#define HAS_INSTRUCTION() __builtin_cpu_supports("sse4.2")
+#elif defined(__aarch64__) && (defined(__linux__) || defined(__APPLE__))
+#ifdef __clang__
+#define HARDWARE __attribute__((target("crc")))
+#define STEP_WORD __builtin_arm_crc32cd
+#define STEP_BYTE __builtin_arm_crc32cb
+#else
+#include <arm_acle.h>
+#define HARDWARE __attribute__((target("+crc")))
+#define STEP_WORD __crc32cd
+#define STEP_BYTE __crc32cb
+#endif
+#ifdef __APPLE__
+#define HAS_INSTRUCTION() true
+#else
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#define HAS_INSTRUCTION() (getauxval(AT_HWCAP) & HWCAP_CRC32)
+#endif
+#endif
+
+static uint32_t byte_table[256];
+
+uint32_t crc32c_by_table(uint32_t crc, const uint8_t *data, size_t size) {
+    crc = ~crc;
+    for (size_t i = 0; i < size; i++) crc = byte_table[(crc ^ data[i]) & 0xff] ^ (crc >> 8);
+    return ~crc;
+}
+
+uint32_t (*crc32c_extend)(uint32_t, const uint8_t *, size_t) = crc32c_by_table;
+
+#ifdef HARDWARE
+/* The instruction takes three cycles but can start every cycle, so three lanes run side by side. */
+enum { LANE = 256 };
+
+/* What a lane of zeros does to each byte of the register: joins one lane's sum to the next. */
+static uint32_t lane_table[4][256];
+
+static uint32_t skip_lane(uint32_t crc) {
+    return lane_table[0][crc & 0xff] ^ lane_table[1][(crc >> 8) & 0xff] ^ lane_table[2][(crc >> 16) & 0xff] ^
+           lane_table[3][crc >> 24];
+}
+
+HARDWARE static uint32_t crc32c_by_instruction(uint32_t crc, const uint8_t *data, size_t size) {
+    crc = ~crc;
+    for (; size >= 3 * LANE; data += 3 * LANE, size -= 3 * LANE) {
+        uint32_t second = 0, third = 0;
+        for (size_t i = 0; i < LANE; i += 8) {
+            crc = STEP_WORD(crc, load64(data + i));
+            second = STEP_WORD(second, load64(data + LANE + i));
+            third = STEP_WORD(third, load64(data + 2 * LANE + i));
+        }
+        crc = skip_lane(skip_lane(crc) ^ second) ^ third;
+    }
+    for (; size >= 8; data += 8, size -= 8) crc = STEP_WORD(crc, load64(data));
+    for (; size; data++, size--) crc = STEP_BYTE(crc, *data);
+    return ~crc;
+}
+#endif
+
+void crc32c_init(void) {
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t crc = byte;
+        for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (crc & 1 ? 0x82f63b78u : 0);
+        byte_table[byte] = crc;
+    }
+#ifdef HARDWARE
+    if (!HAS_INSTRUCTION()) return;
+    static const uint8_t zeros[LANE];
+    for (int place = 0; place < 4; place++)
+        for (uint32_t byte = 0; byte < 256; byte++)
+            lane_table[place][byte] = ~crc32c_by_instruction(~(byte << (8 * place)), zeros, LANE);
+    crc32c_extend = crc32c_by_instruction;
+#endif
+}

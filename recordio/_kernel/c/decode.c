@@ -1,0 +1,289 @@
+/* Examples to columns. Only the ordinary wire form is decoded; all else is DECLINED, for protobuf. */
+#include "kernel.h"
+
+/* Every field of these messages is length-delimited. */
+#define TAG(field) ((field) << 3 | 2)
+
+/* Columns times rows; portable.py has the same limit. */
+enum { FREE_CELLS = 1 << 21 };
+
+typedef struct {
+    const uint8_t *at, *end;
+} Cursor;
+
+typedef struct {
+    Decoded *out;
+    Buffer column_store;
+    size_t *slots, slot_count; /* an open-addressed table of column numbers, plus one */
+    size_t previous;           /* the column last met */
+    const Span *names;
+    size_t name_count, rows, row, cells, data_size;
+} Decoder;
+
+static inline size_t remaining(Cursor cursor) { return (size_t)(cursor.end - cursor.at); }
+
+static inline bool take_field(Cursor *from, int tag, Cursor *field) {
+    if (remaining(*from) < 2 || from->at[0] != tag) return false;
+    size_t length = from->at[1];
+    from->at += 2;
+    if (length & 0x80) {
+        length &= 0x7f;
+        for (int shift = 7;; shift += 7) {
+            if (from->at == from->end || shift > 28) return false;
+            uint8_t byte = *from->at++;
+            length |= (size_t)(byte & 0x7f) << shift;
+            if (byte < 0x80) break;
+        }
+        if (length >= INT32_MAX) return false;
+    }
+    if (length > remaining(*from)) return false;
+    *field = (Cursor){from->at, from->at + length};
+    from->at += length;
+    return true;
+}
+
+static inline bool take_last_field(Cursor from, int tag, Cursor *field) {
+    return take_field(&from, tag, field) && from.at == from.end;
+}
+
+static inline bool take_varint(Cursor *from, uint64_t *value) {
+    *value = 0;
+    for (int shift = 0; from->at < from->end; shift += 7) {
+        uint8_t byte = *from->at++;
+        if (shift == 63 && byte > 1) return false;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) return true;
+    }
+    return false;
+}
+
+static bool is_utf8(Span text) {
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    for (size_t i = 0; i < text.size;) {
+        uint32_t point = text.data[i++];
+        if (point < 0x80) continue;
+        size_t more = point >= 0xf0 ? 3 : point >= 0xe0 ? 2 : 1;
+        if (point < 0xc0 || point > 0xf4 || more > text.size - i) return false;
+        point &= 0x3fu >> more;
+        for (size_t k = 0; k < more; k++, i++) {
+            if ((text.data[i] & 0xc0) != 0x80) return false;
+            point = point << 6 | (text.data[i] & 0x3f);
+        }
+        if (point < smallest[more] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return false;
+    }
+    return true;
+}
+
+static inline bool same_name(Span a, Span b) {
+    if (a.size != b.size) return false;
+    if (a.size > 8) return memcmp(a.data, b.data, a.size) == 0;
+    for (size_t i = 0; i < a.size; i++)
+        if (a.data[i] != b.data[i]) return false;
+    return true;
+}
+
+static size_t *find_slot(const Decoder *decoder, Span name, bool is_list) {
+    uint64_t hash = 0xcbf29ce484222325u + is_list;
+    for (size_t i = 0; i < name.size; i++) hash = (hash ^ name.data[i]) * 0x100000001b3u;
+    for (hash ^= hash >> 32;; hash++) {
+        size_t *slot = &decoder->slots[hash & (decoder->slot_count - 1)];
+        if (!*slot) return slot;
+        const DecodedColumn *column = &decoder->out->columns[*slot - 1];
+        if (column->is_list == is_list && same_name(column->name, name)) return slot;
+    }
+}
+
+static bool resize_table(Decoder *decoder, size_t slot_count) {
+    free(decoder->slots);
+    decoder->slots = calloc(slot_count, sizeof *decoder->slots);
+    decoder->slot_count = slot_count;
+    if (!decoder->slots) return false;
+    for (size_t i = 0; i < decoder->out->count; i++)
+        *find_slot(decoder, decoder->out->columns[i].name, decoder->out->columns[i].is_list) = i + 1;
+    return true;
+}
+
+static Status add_column(Decoder *decoder, Span name, bool is_list) {
+    if (!is_utf8(name)) return DECLINED;
+    DecodedColumn added = {.name = name, .is_list = is_list, .wanted = !decoder->names};
+    for (size_t i = 0; !added.wanted && i < decoder->name_count; i++)
+        added.wanted = same_name(decoder->names[i], name);
+    if (added.wanted) decoder->cells += decoder->rows;
+    if (!decoder->names && decoder->cells > FREE_CELLS + decoder->data_size) return DECLINED;
+
+    if (!append(&decoder->column_store, &added, sizeof added)) return NO_MEMORY;
+    Decoded *out = decoder->out;
+    out->columns = (DecodedColumn *)decoder->column_store.data;
+    DecodedColumn *column = &out->columns[out->count++];
+    *find_slot(decoder, name, is_list) = out->count;
+    if (2 * out->count > decoder->slot_count && !resize_table(decoder, 4 * decoder->slot_count)) return NO_MEMORY;
+    if (!column->wanted) return DONE;
+    bool ready = reserve(&column->states, decoder->rows) && reserve(&column->offsets, 8 * (decoder->rows + 1)) &&
+                 append64(&column->offsets, 0) && append64(&column->item_offsets, 0) &&
+                 (!is_list || append64(&column->step_offsets, 0));
+    return ready ? DONE : NO_MEMORY;
+}
+
+static inline Status find_column(Decoder *decoder, Span name, bool is_list, DecodedColumn **found) {
+    Decoded *out = decoder->out;
+    /* Records mostly repeat one order of keys, which spares the hash. */
+    size_t number = out->count ? out->columns[decoder->previous].follower : 0;
+    if (!out->count || out->columns[number].is_list != is_list || !same_name(out->columns[number].name, name)) {
+        size_t slot = *find_slot(decoder, name, is_list);
+        Status status = slot ? DONE : add_column(decoder, name, is_list);
+        if (status != DONE) return status;
+        number = slot ? slot - 1 : out->count - 1;
+        out->columns[decoder->previous].follower = number;
+    }
+    decoder->previous = number;
+    *found = &out->columns[number];
+    return DONE;
+}
+
+static inline bool end_cell(DecodedColumn *column, uint8_t state) {
+    return append(&column->states, &state, 1) && append64(&column->offsets, column->items);
+}
+
+static inline bool end_list(DecodedColumn *column, uint8_t state) {
+    return append(&column->listed, &state, 1) && append64(&column->step_offsets, column->states.size);
+}
+
+static inline bool mark_absent_until(DecodedColumn *column, size_t row) {
+    for (size_t at = column->rows_seen; at < row; at++)
+        if (!(column->is_list ? end_list(column, CELL_ABSENT) : end_cell(column, CELL_ABSENT))) return false;
+    return true;
+}
+
+/* Each read_ function checks an unwanted feature too, so both kernels agree on what is an Example. */
+
+static inline Status read_bytes(Cursor list, DecodedColumn *column) {
+    for (Cursor item; list.at < list.end; column->items++) {
+        if (!take_field(&list, TAG(1), &item)) return DECLINED;
+        if (!column->wanted) continue;
+        if (!append(&column->values, item.at, remaining(item))) return NO_MEMORY;
+        if (!append64(&column->item_offsets, column->values.size)) return NO_MEMORY;
+    }
+    return DONE;
+}
+
+static inline Status read_floats(Cursor list, DecodedColumn *column) {
+    Cursor packed;
+    if (!take_last_field(list, TAG(1), &packed) || remaining(packed) % 4) return DECLINED;
+    if (!column->wanted) return DONE;
+    column->items += remaining(packed) / 4;
+    /* With a constant size, the common single value is one move in place of a call. */
+    if (remaining(packed) == 4) return append(&column->values, packed.at, 4) ? DONE : NO_MEMORY;
+    return append(&column->values, packed.at, remaining(packed)) ? DONE : NO_MEMORY;
+}
+
+static inline Status read_int64s(Cursor list, DecodedColumn *column) {
+    Cursor packed;
+    if (!take_last_field(list, TAG(1), &packed)) return DECLINED;
+    for (uint64_t value; packed.at < packed.end; column->items++) {
+        if (!take_varint(&packed, &value)) return DECLINED;
+        if (column->wanted && !append64(&column->values, value)) return NO_MEMORY;
+    }
+    return DONE;
+}
+
+/* Sizes the values as if every row were like this one, so that they are seldom moved. */
+static bool expect_values(const Decoder *decoder, DecodedColumn *column, size_t list_size) {
+    size_t rows = decoder->rows - decoder->row;
+    if (column->kind != KIND_BYTES) return reserve(&column->values, rows * (column->kind == KIND_FLOAT ? 4 : 8));
+    size_t expected = rows * list_size, share = decoder->data_size / (decoder->row + 1);
+    return reserve(&column->values, expected < share ? expected : share) && reserve(&column->item_offsets, 8 * rows);
+}
+
+static inline Status read_feature(const Decoder *decoder, Cursor feature, DecodedColumn *column) {
+    if (feature.at == feature.end) return !column->wanted || end_cell(column, CELL_KINDLESS) ? DONE : NO_MEMORY;
+    int kind = feature.at[0] >> 3;
+    Cursor list;
+    if (kind < KIND_BYTES || kind > KIND_INT64 || !take_last_field(feature, TAG(kind), &list)) return DECLINED;
+    if (kind != column->kind && column->wanted) {
+        if (column->kind != KIND_NONE) return DECLINED;
+        column->kind = kind;
+        if (!expect_values(decoder, column, remaining(list))) return NO_MEMORY;
+    }
+    Status status = list.at == list.end  ? DONE
+                    : kind == KIND_BYTES ? read_bytes(list, column)
+                    : kind == KIND_FLOAT ? read_floats(list, column)
+                                         : read_int64s(list, column);
+    if (status != DONE || !column->wanted) return status;
+    return end_cell(column, CELL_PRESENT) ? DONE : NO_MEMORY;
+}
+
+static Status read_feature_list(const Decoder *decoder, Cursor steps, DecodedColumn *column) {
+    for (Cursor step; steps.at < steps.end;) {
+        if (!take_field(&steps, TAG(1), &step)) return DECLINED;
+        Status status = read_feature(decoder, step, column);
+        if (status != DONE) return status;
+    }
+    return !column->wanted || end_list(column, CELL_PRESENT) ? DONE : NO_MEMORY;
+}
+
+static Status read_map(Decoder *decoder, Cursor map, bool is_list) {
+    for (Cursor pair, key, value; map.at < map.end;) {
+        if (!take_field(&map, TAG(1), &pair) || !take_field(&pair, TAG(1), &key)) return DECLINED;
+        if (!take_last_field(pair, TAG(2), &value)) return DECLINED;
+        DecodedColumn *column;
+        Status status = find_column(decoder, (Span){key.at, remaining(key)}, is_list, &column);
+        if (status != DONE) return status;
+        if (column->rows_seen > decoder->row) return DECLINED; /* a duplicate key */
+        if (column->wanted && !mark_absent_until(column, decoder->row)) return NO_MEMORY;
+        column->rows_seen = decoder->row + 1;
+        status = is_list ? read_feature_list(decoder, value, column) : read_feature(decoder, value, column);
+        if (status != DONE) return status;
+    }
+    return DONE;
+}
+
+static Status read_record(Decoder *decoder, Cursor payload) {
+    for (int field = 1; field <= 2; field++) {
+        if (payload.at == payload.end || payload.at[0] != TAG(field)) continue;
+        Cursor map;
+        if (!take_field(&payload, TAG(field), &map)) return DECLINED;
+        Status status = read_map(decoder, map, field == 2);
+        if (status != DONE) return status;
+        decoder->out->sequences += field == 2;
+    }
+    return payload.at == payload.end ? DONE : DECLINED;
+}
+
+static Status read_records(Decoder *decoder, Span data, Span bounds) {
+    for (; decoder->row < decoder->rows; decoder->row++) {
+        uint64_t start = entry(bounds, decoder->row), end = entry(bounds, decoder->row + 1);
+        if (start > end || end > data.size || end - start < FRAMING_SIZE) return BAD_ARGUMENT;
+        Status status = read_record(decoder, (Cursor){data.data + start + HEADER_SIZE, data.data + end - FOOTER_SIZE});
+        if (status != DONE) return status;
+    }
+    for (size_t i = 0; i < decoder->out->count; i++) {
+        DecodedColumn *column = &decoder->out->columns[i];
+        if (column->wanted && !mark_absent_until(column, decoder->rows)) return NO_MEMORY;
+    }
+    return DONE;
+}
+
+Status decode_examples(Span data, Span bounds, const Span *names, size_t name_count, Decoded *out) {
+    *out = (Decoded){0};
+    if (bounds.size < 8) return BAD_ARGUMENT;
+    Decoder decoder = {.out = out, .names = names, .name_count = name_count, .rows = bounds.size / 8 - 1};
+    uint64_t first = entry(bounds, 0), last = entry(bounds, decoder.rows);
+    if (first > last || last > data.size) return BAD_ARGUMENT;
+    decoder.data_size = last - first;
+    Status status = resize_table(&decoder, 64) ? read_records(&decoder, data, bounds) : NO_MEMORY;
+    free(decoder.slots);
+    return status;
+}
+
+void decoded_free(Decoded *decoded) {
+    for (size_t i = 0; i < decoded->count; i++) {
+        DecodedColumn *column = &decoded->columns[i];
+        free(column->states.data);
+        free(column->offsets.data);
+        free(column->item_offsets.data);
+        free(column->values.data);
+        free(column->listed.data);
+        free(column->step_offsets.data);
+    }
+    free(decoded->columns);
+}

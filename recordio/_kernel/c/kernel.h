@@ -1,0 +1,124 @@
+/* The hot loops. Only module.c and block.c know Python, so all else runs with the GIL released. */
+#ifndef RECORDIO_KERNEL_H
+#define RECORDIO_KERNEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the kernel needs a little-endian processor"
+#endif
+
+enum { HEADER_SIZE = 12, FOOTER_SIZE = 4, FRAMING_SIZE = HEADER_SIZE + FOOTER_SIZE };
+
+/* A kind is also its field number in the Feature message. */
+enum { KIND_NONE, KIND_BYTES, KIND_FLOAT, KIND_INT64 };
+enum { CELL_ABSENT, CELL_PRESENT, CELL_KINDLESS };
+enum { STOP_INCOMPLETE, STOP_BAD_LENGTH, STOP_BAD_PAYLOAD, STOP_TOO_LONG };
+
+typedef enum { DONE, DECLINED, NO_MEMORY, BAD_ARGUMENT } Status;
+
+/* Borrowed bytes. They may be unaligned, so numbers are read with the load functions. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Span;
+
+/* Owned, growing bytes. */
+typedef struct {
+    uint8_t *data;
+    size_t size, capacity;
+} Buffer;
+
+static inline uint32_t load32(const uint8_t *from) {
+    uint32_t value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+static inline uint64_t load64(const uint8_t *from) {
+    uint64_t value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+/* A negative entry comes out huge, and so fails the caller's upper bound. */
+static inline uint64_t entry(Span int64s, size_t index) { return load64(int64s.data + 8 * index); }
+
+bool buffer_grow(Buffer *buffer, size_t extra);
+
+static inline bool reserve(Buffer *buffer, size_t extra) {
+    return buffer->capacity - buffer->size >= extra || buffer_grow(buffer, extra);
+}
+
+static inline bool append(Buffer *buffer, const void *from, size_t size) {
+    if (!reserve(buffer, size)) return false;
+    if (size) memcpy(buffer->data + buffer->size, from, size);
+    buffer->size += size;
+    return true;
+}
+
+static inline bool append64(Buffer *buffer, uint64_t value) { return append(buffer, &value, sizeof value); }
+
+/* spans.c */
+bool offsets_are_sound(Span offsets, uint64_t limit);
+Status gather(Span data, Span offsets, Span rows, size_t item_size, Buffer *out, Buffer *out_offsets);
+Status swap_rows(uint8_t *pool, size_t pool_size, uint8_t *incoming, size_t incoming_size, Span slots);
+
+/* crc32c.c */
+void crc32c_init(void);
+extern uint32_t (*crc32c_extend)(uint32_t crc, const uint8_t *data, size_t size);
+uint32_t crc32c_by_table(uint32_t crc, const uint8_t *data, size_t size);
+
+static inline uint32_t masked_crc(const uint8_t *data, size_t size) {
+    uint32_t crc = crc32c_extend(0, data, size);
+    return ((crc >> 15) | (crc << 17)) + 0xa282ead8u;
+}
+
+/* frames.c */
+Status scan_frames(Span data, uint64_t max_length, Buffer *bounds, int *stop);
+int64_t find_header(Span data, size_t start);
+
+/* decode.c */
+typedef struct {
+    Span name;
+    bool is_list, wanted;
+    int kind;
+    size_t rows_seen; /* one more than the last row that held this key */
+    size_t follower;  /* the column that came next last time */
+    size_t items;
+    /* A cell is a record's feature, or one step of its feature list. */
+    Buffer states, offsets, item_offsets, values;
+    Buffer listed, step_offsets;
+} DecodedColumn;
+
+typedef struct {
+    DecodedColumn *columns;
+    size_t count, sequences;
+} Decoded;
+
+/* `names` is NULL to decode every feature. */
+Status decode_examples(Span data, Span bounds, const Span *names, size_t name_count, Decoded *out);
+void decoded_free(Decoded *decoded);
+
+/* encode.c */
+typedef struct {
+    Span name, present, offsets, item_offsets, values;
+    int kind;
+} SourceColumn;
+
+Status encode_examples(size_t rows, const SourceColumn *columns, size_t count, Buffer *out, Buffer *bounds);
+
+/* pixels.c */
+typedef struct {
+    size_t height, width;
+} Size;
+
+Status interleave(Span data, size_t stride, size_t skip, size_t channels, size_t pixels, Buffer *out);
+Status resize_bilinear(Span pixels, Size from, size_t step, Size to, size_t channels, uint8_t *out,
+                       size_t out_size);
+
+#endif

@@ -1,0 +1,253 @@
+/* The Python face of the kernel. portable.py documents each function. */
+#include "block.h"
+
+#define WITHOUT_GIL(statement) \
+    Py_BEGIN_ALLOW_THREADS statement; \
+    Py_END_ALLOW_THREADS
+
+static Span span_of(const Py_buffer *view) { return (Span){view->buf, (size_t)view->len}; }
+
+static void release(Py_buffer *views, size_t count) {
+    for (size_t i = 0; i < count; i++) PyBuffer_Release(&views[i]);
+}
+
+static PyObject *raise_for(Status status) {
+    if (status == NO_MEMORY) return PyErr_NoMemory();
+    PyErr_SetString(PyExc_ValueError, "sizes or offsets do not fit their buffers");
+    return NULL;
+}
+
+static PyObject *none_or_raise(Status status) { return status == DONE ? Py_NewRef(Py_None) : raise_for(status); }
+
+static PyObject *pair_or_raise(Status status, Buffer *data, Buffer *offsets) {
+    if (status == DONE) return Py_BuildValue("NN", block_from(data), block_from(offsets));
+    free(data->data);
+    free(offsets->data);
+    return raise_for(status);
+}
+
+static PyObject *checksum_with(uint32_t (*extend)(uint32_t, const uint8_t *, size_t), PyObject *args) {
+    Py_buffer data;
+    unsigned int crc = 0;
+    if (!PyArg_ParseTuple(args, "y*|I", &data, &crc)) return NULL;
+    /* Handing the GIL over costs more than a short sum. */
+    PyThreadState *state = data.len > 1 << 16 ? PyEval_SaveThread() : NULL;
+    crc = extend(crc, data.buf, (size_t)data.len);
+    if (state) PyEval_RestoreThread(state);
+    release(&data, 1);
+    return PyLong_FromUnsignedLong(crc);
+}
+
+static PyObject *py_crc32c(PyObject *Py_UNUSED(module), PyObject *args) { return checksum_with(crc32c_extend, args); }
+
+static PyObject *py_crc32c_by_table(PyObject *Py_UNUSED(module), PyObject *args) {
+    return checksum_with(crc32c_by_table, args);
+}
+
+static PyObject *py_scan(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer data;
+    unsigned long long max_length;
+    if (!PyArg_ParseTuple(args, "y*K", &data, &max_length)) return NULL;
+    Buffer bounds = {0};
+    int stop;
+    Status status;
+    WITHOUT_GIL(status = scan_frames(span_of(&data), max_length, &bounds, &stop))
+    release(&data, 1);
+    if (status == DONE) return Py_BuildValue("Ni", block_from(&bounds), stop);
+    free(bounds.data);
+    return raise_for(status);
+}
+
+static PyObject *py_find_header(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer data;
+    Py_ssize_t start;
+    if (!PyArg_ParseTuple(args, "y*n", &data, &start)) return NULL;
+    int64_t found;
+    WITHOUT_GIL(found = find_header(span_of(&data), (size_t)start))
+    release(&data, 1);
+    return PyLong_FromLongLong(found);
+}
+
+static PyObject *py_gather(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[3];
+    Py_ssize_t item_size;
+    if (!PyArg_ParseTuple(args, "y*y*y*n", &in[0], &in[1], &in[2], &item_size)) return NULL;
+    Buffer data = {0}, offsets = {0};
+    Status status;
+    WITHOUT_GIL(status = gather(span_of(&in[0]), span_of(&in[1]), span_of(&in[2]), (size_t)item_size, &data, &offsets))
+    release(in, 3);
+    return pair_or_raise(status, &data, &offsets);
+}
+
+static PyObject *py_swap_rows(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[3];
+    if (!PyArg_ParseTuple(args, "w*w*y*", &in[0], &in[1], &in[2])) return NULL;
+    Status status;
+    WITHOUT_GIL(status = swap_rows(in[0].buf, (size_t)in[0].len, in[1].buf, (size_t)in[1].len, span_of(&in[2])))
+    release(in, 3);
+    return none_or_raise(status);
+}
+
+static Status fill_bytes(const Py_buffer *out, Span data, Span offsets) {
+    size_t count = (size_t)out->len / sizeof(PyObject *);
+    if (!out->format || strcmp(out->format, "O") != 0) return BAD_ARGUMENT;
+    if (offsets.size != 8 * (count + 1) || !offsets_are_sound(offsets, data.size)) return BAD_ARGUMENT;
+    PyObject **cells = out->buf;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = entry(offsets, i), size = entry(offsets, i + 1) - start;
+        PyObject *item = PyBytes_FromStringAndSize((const char *)data.data + start, (Py_ssize_t)size);
+        if (!item) return NO_MEMORY;
+        PyObject *replaced = cells[i];
+        cells[i] = item;
+        Py_XDECREF(replaced);
+    }
+    return DONE;
+}
+
+static PyObject *py_fill_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *array;
+    Py_buffer in[2], out;
+    if (!PyArg_ParseTuple(args, "Oy*y*", &array, &in[0], &in[1])) return NULL;
+    PyObject *result = NULL;
+    if (PyObject_GetBuffer(array, &out, PyBUF_WRITABLE | PyBUF_FORMAT | PyBUF_C_CONTIGUOUS) == 0) {
+        result = none_or_raise(fill_bytes(&out, span_of(&in[0]), span_of(&in[1])));
+        release(&out, 1);
+    }
+    release(in, 2);
+    return result;
+}
+
+static PyObject *decoded_to_python(Decoded *decoded, size_t rows) {
+    PyObject *columns = PyList_New(0);
+    for (size_t i = 0; columns && i < decoded->count; i++) {
+        DecodedColumn *column = &decoded->columns[i];
+        if (!column->wanted) continue;
+        PyObject *steps = column->is_list
+                              ? Py_BuildValue("NN", block_from(&column->listed), block_from(&column->step_offsets))
+                              : Py_NewRef(Py_None);
+        PyObject *item = Py_BuildValue("s#iNNNNN", column->name.data, (Py_ssize_t)column->name.size, column->kind,
+                                       block_from(&column->states), block_from(&column->offsets),
+                                       block_from(&column->item_offsets), block_from(&column->values), steps);
+        if (!item || PyList_Append(columns, item) < 0) Py_CLEAR(columns);
+        Py_XDECREF(item);
+    }
+    return columns ? Py_BuildValue("nNn", (Py_ssize_t)rows, columns, (Py_ssize_t)decoded->sequences) : NULL;
+}
+
+/* The spans borrow from the tuple's strings. */
+static Span *spans_of_names(PyObject *names, Py_ssize_t count) {
+    Span *spans = calloc((size_t)count + 1, sizeof *spans);
+    if (!spans) PyErr_NoMemory();
+    for (Py_ssize_t i = 0; spans && i < count; i++) {
+        Py_ssize_t size;
+        const char *name = PyUnicode_AsUTF8AndSize(PyTuple_GetItem(names, i), &size);
+        if (!name) {
+            free(spans);
+            return NULL;
+        }
+        spans[i] = (Span){(const uint8_t *)name, (size_t)size};
+    }
+    return spans;
+}
+
+static PyObject *py_decode(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[2];
+    PyObject *names, *result = NULL;
+    if (!PyArg_ParseTuple(args, "y*y*O", &in[0], &in[1], &names)) return NULL;
+    Py_ssize_t count = names == Py_None ? 0 : PyTuple_Size(names);
+    Span *spans = names == Py_None || count < 0 ? NULL : spans_of_names(names, count);
+    if (!PyErr_Occurred()) {
+        Decoded decoded;
+        Status status;
+        WITHOUT_GIL(status = decode_examples(span_of(&in[0]), span_of(&in[1]), spans, (size_t)count, &decoded))
+        result = status == DONE       ? decoded_to_python(&decoded, (size_t)in[1].len / 8 - 1)
+                 : status == DECLINED ? Py_NewRef(Py_None)
+                                      : raise_for(status);
+        decoded_free(&decoded);
+    }
+    free(spans);
+    release(in, 2);
+    return result;
+}
+
+enum { VIEWS_PER_COLUMN = 5 };
+
+static bool parse_column(PyObject *tuple, Py_buffer *views, SourceColumn *column) {
+    if (!tuple) return false;
+    if (!PyArg_ParseTuple(tuple, "s*iy*y*y*y*", &views[0], &column->kind, &views[1], &views[2], &views[3], &views[4]))
+        return false;
+    column->name = span_of(&views[0]);
+    column->present = span_of(&views[1]);
+    column->offsets = span_of(&views[2]);
+    column->item_offsets = span_of(&views[3]);
+    column->values = span_of(&views[4]);
+    return true;
+}
+
+static PyObject *py_encode(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_ssize_t rows;
+    PyObject *list, *result = NULL;
+    if (!PyArg_ParseTuple(args, "nO!", &rows, &PyList_Type, &list)) return NULL;
+    size_t count = (size_t)PyList_Size(list), parsed = 0;
+    SourceColumn *columns = calloc(count + 1, sizeof *columns);
+    Py_buffer *views = calloc(count + 1, VIEWS_PER_COLUMN * sizeof *views);
+    if (!columns || !views) PyErr_NoMemory();
+    while (!PyErr_Occurred() && parsed < count)
+        parsed += parse_column(PyList_GetItem(list, (Py_ssize_t)parsed), views + VIEWS_PER_COLUMN * parsed,
+                               &columns[parsed]);
+    if (!PyErr_Occurred()) {
+        Buffer data = {0}, bounds = {0};
+        Status status;
+        WITHOUT_GIL(status = encode_examples((size_t)rows, columns, count, &data, &bounds))
+        result = pair_or_raise(status, &data, &bounds);
+    }
+    release(views, VIEWS_PER_COLUMN * parsed);
+    free(views);
+    free(columns);
+    return result;
+}
+
+static PyObject *py_interleave(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer data;
+    Py_ssize_t stride, skip, channels, pixels;
+    if (!PyArg_ParseTuple(args, "y*nnnn", &data, &stride, &skip, &channels, &pixels)) return NULL;
+    Buffer out = {0};
+    Status status;
+    WITHOUT_GIL(status = interleave(span_of(&data), (size_t)stride, (size_t)skip, (size_t)channels, (size_t)pixels, &out))
+    release(&data, 1);
+    return status == DONE ? block_from(&out) : raise_for(status);
+}
+
+static PyObject *py_resize_bilinear(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[2];
+    Py_ssize_t from[3], to[3];
+    if (!PyArg_ParseTuple(args, "y*(nnn)w*(nnn)", &in[0], &from[0], &from[1], &from[2], &in[1], &to[0], &to[1], &to[2]))
+        return NULL;
+    Size from_size = {(size_t)from[0], (size_t)from[1]}, to_size = {(size_t)to[0], (size_t)to[1]};
+    Status status;
+    WITHOUT_GIL(status = resize_bilinear(span_of(&in[0]), from_size, (size_t)from[2], to_size, (size_t)to[2],
+                                         in[1].buf, (size_t)in[1].len))
+    release(in, 2);
+    return none_or_raise(status);
+}
+
+static PyMethodDef methods[] = {
+    {"crc32c", py_crc32c, METH_VARARGS, NULL},
+    {"crc32c_by_table", py_crc32c_by_table, METH_VARARGS, NULL},
+    {"scan", py_scan, METH_VARARGS, NULL},
+    {"find_header", py_find_header, METH_VARARGS, NULL},
+    {"gather", py_gather, METH_VARARGS, NULL},
+    {"swap_rows", py_swap_rows, METH_VARARGS, NULL},
+    {"fill_bytes", py_fill_bytes, METH_VARARGS, NULL},
+    {"decode", py_decode, METH_VARARGS, NULL},
+    {"encode", py_encode, METH_VARARGS, NULL},
+    {"interleave", py_interleave, METH_VARARGS, NULL},
+    {"resize_bilinear", py_resize_bilinear, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_size = -1, .m_methods = methods};
+    crc32c_init();
+    return block_type_init() ? PyModule_Create(&module) : NULL;
+}

@@ -1,0 +1,88 @@
+"""Every exception of the library, and the places they name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+
+
+class Place(NamedTuple):
+    """Where in the input something is. Records count from 0 and lines from 1."""
+
+    path: str
+    record: int | None = None
+    line: int | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        numbers = ("record", self.record), ("line", self.line), ("offset", self.offset)
+        within = ", ".join(f"{unit} {number}" for unit, number in numbers if number is not None)
+        name = "standard input" if self.path == "-" else self.path
+        return f"{name}: {within}" if within else name
+
+
+# Tells where a row of a batch came from.
+Locator: TypeAlias = Callable[[int], Place]
+
+
+class RecordIOError(Exception):
+    """The base of all: a cause, where known its `place`, and a `hint` at what helps."""
+
+    def __init__(self, cause: str, place: Place | str | None = None, hint: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = Place(place) if isinstance(place, str) else place
+        self.hint = hint
+
+    @property
+    def headline(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else self.cause
+
+    def __str__(self) -> str:
+        return f"{self.headline}; {self.hint}" if self.hint else self.headline
+
+
+class DataError(RecordIOError):
+    """The input is damaged, or is not what it should be."""
+
+
+class UsageError(RecordIOError, ValueError):
+    """The arguments make no sense, whatever the data."""
+
+
+class StorageError(RecordIOError, OSError):
+    """A file could not be read or written."""
+
+
+class OutOfRangeError(RecordIOError, IndexError):
+    """There is no such item: a closed queue has run out, or an index is past the end."""
+
+
+class CancelledError(RecordIOError):
+    """The queue was closed before the item could be added."""
+
+
+@contextmanager
+def storage_errors(path: str) -> Iterator[None]:
+    """Give the system's errors the name of the file that the user knows."""
+    try:
+        yield
+    except (RecordIOError, BrokenPipeError):
+        raise
+    except OSError as error:
+        named = StorageError(error.strerror or str(error) or type(error).__name__, path)
+        named.errno = error.errno
+        raise named from error
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wraps the import of an optional dependency."""
+    try:
+        yield
+    except ImportError as error:
+        raise UsageError(
+            f"this needs the package {error.name or extra}, which is not installed",
+            hint=f"run: pip install 'recordio-toolkit[{extra}]'",
+        ) from error

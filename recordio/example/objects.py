@@ -1,0 +1,102 @@
+"""Python's own values as features, and what they tell of each feature's dtype and shape."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._kernel import messages
+from .columns import Array
+from .schema import FeatureInfo, Schema, common_shape
+from .values import FEATURE_LISTS_KEY, Feature, join_payload, serialize_feature
+
+_TEXT = (str, bytes, bytearray, memoryview)
+
+
+class ObjectEncoder:
+    """Serializes dicts, refusing any that would make a feature change its kind or dtype."""
+
+    def __init__(self) -> None:
+        self.schema: Schema = {}
+        self._step_schema: Schema = {}
+
+    def encode(self, record: Mapping[str, Any]) -> bytes:
+        """Raises ValueError, naming the feature, and then remembers nothing of the record."""
+        schema, step_schema = dict(self.schema), dict(self._step_schema)
+        features = {name: _encode(name, value, schema) for name, value in record.items() if name != FEATURE_LISTS_KEY}
+        lists = record.get(FEATURE_LISTS_KEY)
+        if lists is not None:
+            lists = {name: [_encode(name, step, step_schema) for step in steps] for name, steps in lists.items()}
+        payload = join_payload(features, lists)
+        self.schema, self._step_schema = schema, step_schema
+        return payload
+
+
+def _encode(name: str, value: Any, schema: Schema) -> bytes:
+    if not isinstance(name, str):
+        raise ValueError(f"the feature name {name!r} is not a string")
+    known = schema.get(name)
+    try:
+        serialized, info = _serialize(value, known)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"feature {name!r}: {error}") from None
+    if info and known and info != known:
+        if (info.kind, info.dtype) != (known.kind, known.dtype):
+            now, before = (each.dtype or each.kind for each in (info, known))
+            raise ValueError(f"feature {name!r} is {now} here but {before} in earlier records")
+        # A single value and a list of them are stored alike.
+        shapes = ((1,) if each.shape == () and not each.dtype else each.shape for each in (known, info))
+        info = replace(info, shape=common_shape(*shapes))
+    if info:
+        schema[name] = info
+    return serialized
+
+
+def _serialize(value: Any, known: FeatureInfo | None) -> tuple[bytes, FeatureInfo | None]:
+    if value is None:
+        return b"", None
+    if isinstance(value, _TEXT):
+        return messages.bytes_feature([_as_bytes(value)]), FeatureInfo("bytes", ())
+    if hasattr(value, "__array__") and (array := np.asarray(value)).ndim and array.dtype.kind in "biufc":
+        return _serialize_array(array)
+    # As objects, text keeps its trailing zeros and large integers their digits.
+    objects = np.array(value, object)
+    items = objects.ravel().tolist()
+    types = set(map(type, items))
+    if not items:
+        kind = known and not known.dtype and known.kind
+        return (serialize_feature(Feature(kind, [])), FeatureInfo(kind, objects.shape)) if kind else (b"", None)
+    if all(issubclass(each, _TEXT) for each in types):
+        return messages.bytes_feature(map(_as_bytes, items)), FeatureInfo("bytes", objects.shape)
+    if not all(issubclass(each, int | float | np.integer | np.floating | np.bool_) for each in types):
+        found = " and ".join(sorted(each.__name__ for each in types))
+        raise ValueError(f"can't store {found}; give numbers, text, bytes, an even list of one of them, or an array")
+    if any(issubclass(each, float | np.floating) for each in types) or (known and known.kind == "float"):
+        return _float32s(np.array(items, np.float64)), FeatureInfo("float", objects.shape)
+    if wide := [item for item in map(int, items) if not -(2**63) <= item < 2**63]:
+        raise ValueError(f"{wide[0]} does not fit int64")
+    return messages.int64_feature(map(int, items)), FeatureInfo("int64", objects.shape)
+
+
+def _serialize_array(array: Array) -> tuple[bytes, FeatureInfo]:
+    stored = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    if stored.dtype == np.float32:
+        return messages.float_feature(stored.tobytes()), FeatureInfo("float", array.shape)
+    if stored.dtype == np.int64:
+        return messages.int64_feature(stored.ravel().tolist()), FeatureInfo("int64", array.shape)
+    return messages.bytes_feature([stored.tobytes()]), FeatureInfo("bytes", array.shape, array.dtype.name)
+
+
+def _float32s(wide: Array) -> bytes:
+    with np.errstate(over="ignore"):
+        narrow = wide.astype("<f4")
+    if (overflowed := wide[np.isinf(narrow) & np.isfinite(wide)]).size:
+        raise ValueError(f"{overflowed[0]} is too large for float32; a float64 array is stored exactly")
+    return messages.float_feature(narrow.tobytes())
+
+
+def _as_bytes(text: str | bytes | bytearray | memoryview) -> bytes:
+    return text.encode() if isinstance(text, str) else bytes(text)

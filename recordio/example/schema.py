@@ -1,0 +1,70 @@
+"""What a source knows of its features beyond their stored values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeAlias
+
+Kind: TypeAlias = Literal["bytes", "float", "int64"]
+
+# By the kernel's numbers.
+KINDS: tuple[Kind | None, ...] = (None, "bytes", "float", "int64")
+
+
+@dataclass(frozen=True)
+class FeatureInfo:
+    """One feature, as the manifest records it.
+
+    `shape` is that of one record's value: () for a single value, -1 for a side that varies, None if unknown.
+    With `dtype`, a bytes feature is one little-endian array of that type and shape. With `encoding`, it is an
+    image file, and `shape` is that of the decoded picture. `label_names[i]` names the value i.
+    """
+
+    kind: Kind
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    encoding: Literal["image", "mask"] | None = None
+    label_names: tuple[str, ...] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> FeatureInfo:
+        """Raises KeyError, TypeError or ValueError if `stored` is malformed."""
+        if stored["kind"] not in KINDS[1:]:
+            raise ValueError(f"{stored['kind']!r} is no kind of feature")
+        shape, names = stored.get("shape"), stored.get("label_names")
+        return cls(
+            stored["kind"],
+            None if shape is None else tuple(map(int, shape)),
+            stored.get("dtype"),
+            stored.get("encoding"),
+            None if names is None else tuple(map(str, names)),
+        )
+
+
+Schema: TypeAlias = dict[str, FeatureInfo]
+
+
+def common_shape(a: tuple[int, ...] | None, b: tuple[int, ...] | None) -> tuple[int, ...] | None:
+    if a is None or b is None or len(a) != len(b):
+        return None
+    return tuple(x if x == y else -1 for x, y in zip(a, b, strict=True))
+
+
+def merge_schemas(schemas: Iterable[Schema]) -> tuple[Schema, list[str]]:
+    """What holds for all of several sets, and the features whose meaning differs between them."""
+    merged: Schema = {}
+    conflicts: set[str] = set()
+    for schema in schemas:
+        for name, info in schema.items():
+            seen = merged.setdefault(name, info)
+            if (seen.kind, seen.dtype, seen.encoding) != (info.kind, info.dtype, info.encoding) or (
+                seen.label_names and info.label_names and seen.label_names != info.label_names
+            ):
+                conflicts.add(name)
+            shape, label_names = common_shape(seen.shape, info.shape), seen.label_names or info.label_names
+            merged[name] = FeatureInfo(seen.kind, shape, seen.dtype, seen.encoding, label_names)
+    return {name: info for name, info in merged.items() if name not in conflicts}, sorted(conflicts)

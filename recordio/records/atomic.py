@@ -1,0 +1,52 @@
+"""The one way to write files: each appears whole, or not at all."""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from ..errors import storage_errors
+from . import storage
+from .staging import Staging
+
+
+def stage(path: str, sync: bool = True) -> Staging:
+    """A context in which to prepare the file or set at `path`, and then to publish it."""
+    return Staging(path, sync)
+
+
+def is_stream(path: str) -> bool:
+    """Standard output, a pipe or a device: written directly, since it must never be replaced."""
+    if path in (storage.STANDARD_STREAM, "/dev/stdout", "/dev/stderr") or path.startswith("/dev/fd/"):
+        return True
+    try:
+        mode = os.stat(path).st_mode
+    except OSError:
+        return False
+    return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
+
+
+@contextmanager
+def open_stream(path: str) -> Iterator[BinaryIO]:
+    is_stdout = path == storage.STANDARD_STREAM
+    with storage_errors("standard output" if is_stdout else path):
+        raw = io.FileIO(1, "w", closefd=False) if is_stdout else io.FileIO(path, "w")
+        with io.BufferedWriter(raw) as file:
+            yield file
+
+
+@contextmanager
+def atomic_file(path: str, sync: bool = True) -> Iterator[BinaryIO]:
+    """A file that appears at `path`, whole, when the block ends cleanly."""
+    if is_stream(path):
+        with open_stream(path) as file:
+            yield file
+        return
+    with stage(path, sync) as staging:
+        with staging.area.create("file") as file:
+            yield file
+        staging.publish_file("file")

@@ -1,0 +1,41 @@
+"""Make rules that rebuild an output when one of its inputs is added, changed or deleted."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from ..errors import UsageError
+
+# No escape makes these mean themselves both as a target and as a prerequisite.
+_INEXPRESSIBLE = re.compile(r"[\x00-\x1f\x7f;=%\\|*?\[\]]|\(.*\)\Z|\A~|[ &]\Z|\A\.[A-Z_]+\Z")
+_DIRECTIVES = ("define", "include", "-include", "sinclude", "export", "override", "private", "undefine")
+
+
+def _is_expressible(path: str) -> bool:
+    return not _INEXPRESSIBLE.search(path) and path not in _DIRECTIVES
+
+
+def _escape(path: str) -> str:
+    return re.sub(r"([ #:])", r"\\\1", path).replace("$", "$$")
+
+
+def _stand_in(path: str) -> str:
+    """The path or, if Make can't express it, the nearest folder that it can."""
+    while not _is_expressible(path):
+        path = os.path.dirname(path) or "."
+    return path
+
+
+def check_target(target: str) -> None:
+    if not _is_expressible(target):
+        raise UsageError("Make can't express this name as a target", target, "choose another, or drop --depfile")
+
+
+def make_rules(target: str, prerequisites: Iterable[str]) -> bytes:
+    """Each prerequisite gets an empty rule, so that deleting it rebuilds and does not stop Make."""
+    local = (path for path in prerequisites if path != "-" and "://" not in path)
+    paths = [_escape(path) for path in dict.fromkeys(map(_stand_in, local)) if path != target]
+    rule = " \\\n  ".join([f"{_escape(target)}:", *paths])
+    return os.fsencode("\n".join([rule, "", *(f"{path}:" for path in paths), ""]))

@@ -1,0 +1,196 @@
+"""From what the user typed to the record files it means, each with what its manifest says."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from ..errors import DataError, StorageError, UsageError
+from ..runlog import RunLog
+from . import names, storage
+from .framing import starts_with_header
+from .manifest import Manifest, ShardEntry, load_manifest
+from .names import ShardName
+
+Path: TypeAlias = str | os.PathLike[str]
+Paths: TypeAlias = Path | Iterable[Path]
+
+
+@dataclass(frozen=True)
+class RecordFile:
+    path: str
+    size: int | None  # None for a pipe
+    entry: ShardEntry | None = None
+    manifest_path: str | None = None
+
+
+@dataclass
+class RecordInputs:
+    files: list[RecordFile] = field(default_factory=list)
+    manifests: dict[str, Manifest] = field(default_factory=dict)
+    scanned_folders: list[str] = field(default_factory=list)
+
+
+def as_paths(paths: Paths) -> list[str]:
+    listed = [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(p) for p in paths]
+    if not listed:
+        raise UsageError("no input was given")
+    return listed
+
+
+def resolve_records(paths: Paths, log: RunLog) -> RecordInputs:
+    """Files, globs, folders, `name@N`, bare set names, manifests and `-`. Missing shards are faults."""
+    return _Resolver(log).resolve(as_paths(paths))
+
+
+def _is_sidecar(path: str) -> bool:
+    if not names.is_sidecar_name(path) or not storage.exists(path):
+        return False
+    if storage.is_folder(path):
+        return os.path.basename(path.rstrip("/")) == names.META_FOLDER
+    # A name alone must not make records vanish.
+    with storage.open_read(path) as file:
+        return not starts_with_header(file.read(12))
+
+
+class _Resolver:
+    def __init__(self, log: RunLog) -> None:
+        self.log = log
+        self.found = RecordInputs()
+        self.listings: dict[str, dict[str, bool]] = {}
+        self.entries: dict[str, dict[str, ShardEntry]] = {}
+        self.reported: set[ShardName] = set()
+
+    def resolve(self, specs: list[str]) -> RecordInputs:
+        # The shell may have expanded a glob, sidecars and all.
+        wanted = [spec for spec in specs if names.set_of_manifest(spec) or not _is_sidecar(spec)] or specs
+        paths = [path for spec in wanted for path in self.expand(spec)]
+        self.found.files = [self.describe(path) for path in paths]
+        self.check_sets(paths, named_alone=set(wanted))
+        return self.found
+
+    def listing(self, folder: str) -> dict[str, bool]:
+        if folder not in self.listings:
+            self.listings[folder] = storage.list_folder(folder) if storage.is_folder(folder or ".") else {}
+        return self.listings[folder]
+
+    def has(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        return name in self.listing(folder)
+
+    def expand(self, spec: str) -> list[str]:
+        if spec == storage.STANDARD_STREAM:
+            return [spec]
+        if set_path := names.set_of_manifest(spec):
+            self.refuse_marked(set_path)
+            return self.listed_in(spec, set_path)
+        if storage.is_folder(spec):
+            return self.in_folder(spec)
+        if storage.exists(spec):
+            return [spec]
+        if match := re.fullmatch(r"(.+)@([1-9][0-9]{0,5})(\.[\w.]+)?", spec):
+            return self.shards_of(ShardName(match[1], 0, int(match[2]), match[3] or ""))
+        return self.named_set(spec) or self.matching(spec)
+
+    def in_folder(self, folder: str) -> list[str]:
+        for name in self.listing(os.path.join(folder, names.META_FOLDER)):
+            self.refuse_marked(os.path.join(folder, name.rpartition(".")[0]))
+        listing = self.listing(folder)
+        paths = [os.path.join(folder, name) for name, is_folder in listing.items() if not is_folder]
+        if paths := [path for path in paths if not _is_sidecar(path)]:
+            self.found.scanned_folders.append(folder)
+            return paths
+        inner = [name for name, is_folder in listing.items() if is_folder and not names.is_sidecar_name(name)]
+        hint = f"name a folder inside it, such as {os.path.join(folder, inner[0])}" if inner else None
+        raise DataError("the folder holds no record files", folder, hint)
+
+    def matching(self, spec: str) -> list[str]:
+        if not storage.is_pattern(spec):
+            raise StorageError("no such file, folder or shard set", spec)
+        paths = [path for path in storage.glob(spec) if not storage.is_folder(path) and not _is_sidecar(path)]
+        if not paths:
+            raise StorageError("no record file matches this pattern", spec)
+        self.found.scanned_folders += sorted({os.path.dirname(path) or "." for path in paths})
+        return paths
+
+    def named_set(self, set_path: str) -> list[str]:
+        self.refuse_marked(set_path)
+        if self.has(names.manifest_path(set_path)):
+            return self.listed_in(names.manifest_path(set_path), set_path)
+        folder, stem = os.path.split(set_path)
+        shards = (names.parse_shard(name) for name in self.listing(folder) if not names.is_sidecar_name(name))
+        sets = {shard._replace(stem=set_path, number=0) for shard in shards if shard and shard.stem == stem}
+        return [path for first in sorted(sets) for path in self.shards_of(first)]
+
+    def listed_in(self, manifest_path: str, set_path: str) -> list[str]:
+        paths = [os.path.join(os.path.dirname(set_path), name) for name in self.entries_of(manifest_path)]
+        missing = [path for path in paths if not self.has(path)]
+        if missing:
+            self.report_missing(missing)
+        if len(missing) == len(paths):
+            raise DataError("none of the files that the manifest lists exists", manifest_path)
+        return [path for path in paths if self.has(path)]
+
+    def shards_of(self, first: ShardName) -> list[str]:
+        self.refuse_marked(first.stem)
+        paths = [path for n in range(first.total) if self.has(path := str(first._replace(number=n)))]
+        if not paths:
+            raise StorageError("no such file, nor any other shard of its set", str(first))
+        return paths
+
+    def refuse_marked(self, set_path: str) -> None:
+        if self.has(names.marker_path(set_path)):
+            cause = "the set is being replaced, or its replacement was interrupted"
+            raise DataError(cause, set_path, "run the command that writes it again")
+
+    def entries_of(self, manifest_path: str) -> dict[str, ShardEntry]:
+        if manifest_path not in self.entries:
+            self.found.manifests[manifest_path] = manifest = load_manifest(manifest_path)
+            self.entries[manifest_path] = {entry.name: entry for entry in manifest.shards}
+        return self.entries[manifest_path]
+
+    def describe(self, path: str) -> RecordFile:
+        size = storage.size_of(path)
+        shard = names.parse_shard(path)
+        for set_path in [] if size is None else [path, shard.stem] if shard and not shard.ending else [path]:
+            self.refuse_marked(set_path)
+            if not self.has(manifest_path := names.manifest_path(set_path)):
+                continue
+            try:
+                if entry := self.entries_of(manifest_path).get(os.path.basename(path)):
+                    return RecordFile(path, size, entry, manifest_path)
+                hint = "delete whichever of the two is out of date"
+                raise DataError(f"the file is not listed in its manifest, {manifest_path}", path, hint)
+            except DataError as error:
+                self.log.fault(error)
+        return RecordFile(path, size)
+
+    def check_sets(self, paths: list[str], named_alone: set[str]) -> None:
+        sets: defaultdict[ShardName, list[str]] = defaultdict(list)
+        for path in paths:
+            if shard := names.parse_shard(path):
+                sets[shard._replace(number=0)].append(path)
+        totals: dict[tuple[str, str], int] = {}
+        for first, members in sets.items():
+            other = totals.setdefault((first.stem, first.ending), first.total)
+            if other != first.total:
+                cause = f"two sets have this name, of {other} and of {first.total} shards"
+                self.log.fault(DataError(cause, first.stem, f"name one, as {first.stem}@{other}"))
+            # People fetch a single shard of a large set to look at it.
+            is_sample = members[0] in named_alone and not self.has(names.manifest_path(first.stem))
+            if len(members) > 1 or not is_sample:
+                everyone = (str(first._replace(number=number)) for number in range(first.total))
+                self.report_missing([path for path in everyone if not self.has(path)])
+
+    def report_missing(self, missing: list[str]) -> None:
+        shard = names.parse_shard(missing[0]) if missing else None
+        if not missing or shard in self.reported:
+            return
+        self.reported.update([shard] if shard else [])
+        others = f", and so are {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        hint = "--on-error skip reads the shards that are there"
+        self.log.fault(DataError(f"this shard is missing{others}", missing[0], hint))

@@ -1,0 +1,73 @@
+"""How shards and sidecars are named."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+META_FOLDER = "_meta"
+MAX_SHARDS = 1_000_000
+
+_SHARD = re.compile(r"(.+)-([0-9]{5,})-of-([0-9]{5,})(\.[\w.]+)?", re.DOTALL)
+_SIDECAR_ENDINGS = (
+    *(".json", ".idx", ".index", ".tfindex", ".txt", ".pbtxt", ".md", ".csv", ".yaml", ".yml"),
+    *(".d", ".log", ".crc", ".md5", ".sha256"),
+)
+_SIDECAR_NAMES = (META_FOLDER, "_SUCCESS", "LICENSE", "README", "Makefile", "Thumbs.db")
+
+
+class ShardName(NamedTuple):
+    """`stem-00002-of-00010`, and the `ending` that other tools put after it."""
+
+    stem: str
+    number: int
+    total: int
+    ending: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.stem}-{self.number:05d}-of-{self.total:05d}{self.ending}"
+
+
+def parse_shard(path: str) -> ShardName | None:
+    match = _SHARD.fullmatch(path)
+    if not match or int(match[3]) > MAX_SHARDS:
+        return None
+    shard = ShardName(match[1], int(match[2]), int(match[3]), match[4] or "")
+    return shard if shard.number < shard.total and str(shard) == path else None
+
+
+def belongs_to(name: str, set_name: str) -> bool:
+    """Whether a write to `set_name`, with any number of shards or none, could have made this file."""
+    shard = parse_shard(name)
+    return name == set_name or (shard is not None and shard.stem == set_name and not shard.ending)
+
+
+def _sidecar(path: str, ending: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, META_FOLDER, name + ending)
+
+
+def manifest_path(set_path: str) -> str:
+    return _sidecar(set_path, ".json")
+
+
+def marker_path(set_path: str) -> str:
+    """Exists only while a set is being replaced."""
+    return _sidecar(set_path, ".replacing")
+
+
+def index_path(file_path: str) -> str:
+    return _sidecar(file_path, ".idx")
+
+
+def set_of_manifest(path: str) -> str | None:
+    """The set that a manifest's path stands for, or None if this is no such path."""
+    meta, name = os.path.split(path)
+    folder, meta_name = os.path.split(meta)
+    return os.path.join(folder, name[:-5]) if meta_name == META_FOLDER and name.endswith(".json") else None
+
+
+def is_sidecar_name(path: str) -> bool:
+    name = os.path.basename(path.rstrip("/"))
+    return name.startswith(".") or name in _SIDECAR_NAMES or name.lower().endswith(_SIDECAR_ENDINGS)

@@ -1,0 +1,119 @@
+"""Stepping over a damaged record to the next sound one, in linear time and without inventing any.
+
+A payload can itself hold framed records, so the first sound header ahead is only the last resort.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from functools import cache
+
+from .. import _kernel
+from .._kernel.wire import FOOTER_SIZE, FRAMING_SIZE, HEADER_SIZE, mask
+from .framing import checksum, starts_with_header, stated_length
+from .window import Window
+
+# How far past a ruined header its payload's own checksum is sought.
+_LOOKAHEAD = 16 << 20
+
+
+@cache
+def _one_byte_changes() -> dict[int, int]:
+    """Each change of one byte in a length, by what it does to the length's CRC (which is linear)."""
+    changes = (byte << shift for shift in range(0, 64, 8) for byte in range(1, 256))
+    zero = _kernel.crc32c(bytes(8))
+    return {_kernel.crc32c(struct.pack("<Q", change)) ^ zero: change for change in changes}
+
+
+def _unmask(masked: int) -> int:
+    rotated = (masked - mask(0)) & 0xFFFFFFFF
+    return (rotated << 15 | rotated >> 17) & 0xFFFFFFFF
+
+
+def _length_before_one_bad_byte(header: memoryview) -> Iterator[int]:
+    length, stored = struct.unpack_from("<QI", header)
+    if change := _one_byte_changes().get(_unmask(stored) ^ _kernel.crc32c(header[:8])):
+        yield length ^ change
+    if sum(a != b for a, b in zip(checksum(header[:8]), header[8:HEADER_SIZE], strict=True)) == 1:
+        yield length
+
+
+class Salvager:
+    """Each method takes a window at the start of a damaged record and leaves it at the next record."""
+
+    def __init__(self, window: Window, max_record_size: int) -> None:
+        self._window = window
+        self._max_record_size = max_record_size
+        # Guesses are tried only on bytes that no earlier guess has covered, which keeps the time linear.
+        self._guessed_until = 0
+
+    def skip_bad_payload(self) -> None:
+        end = FRAMING_SIZE + stated_length(self._window.view)
+        self._window.drop(end if self._is_boundary(end) else self._start_of_overrun_records(end) or end)
+
+    def skip_bad_length(self) -> None:
+        for length in _length_before_one_bad_byte(self._window.view):
+            if length <= self._max_record_size and self._window.fill(FRAMING_SIZE + length):
+                self._window.drop(FRAMING_SIZE + length)
+                return
+        if end := self._end_of_intact_payload():
+            self._window.drop(end)
+        else:
+            self._drop_to_next_header()
+
+    def _is_boundary(self, position: int) -> bool:
+        self._window.fill(position + HEADER_SIZE)
+        return len(self._window.view) == position or starts_with_header(self._window.view[position:])
+
+    def _may_guess(self, start: int, end: int) -> bool:
+        if self._window.offset + start < self._guessed_until:
+            return False
+        self._guessed_until = self._window.offset + end
+        return True
+
+    def _start_of_overrun_records(self, end: int) -> int | None:
+        """Where bytes went missing, later records lie inside the stated length. Unlike nested records,
+        they run on past its end."""
+        claimed = self._window.view[: end + HEADER_SIZE - 1]
+        start = _kernel.find_header(claimed, HEADER_SIZE)
+        while start >= 0:
+            last = following = start
+            while following < end and starts_with_header(claimed[following:]):
+                last, following = following, following + FRAMING_SIZE + stated_length(claimed[following:])
+            if following > end:
+                return start if self._is_sound_record(last, following) else None
+            start = _kernel.find_header(claimed, following)
+        return None
+
+    def _is_sound_record(self, start: int, end: int) -> bool:
+        if end - start > self._max_record_size or not self._may_guess(start, end) or not self._window.fill(end):
+            return False
+        footer = end - FOOTER_SIZE
+        return checksum(self._window.view[start + HEADER_SIZE : footer]) == self._window.view[footer:end]
+
+    def _end_of_intact_payload(self) -> int | None:
+        """The first boundary ahead that is preceded by the checksum of all since the ruined header."""
+        if self._window.offset < self._guessed_until:
+            return None
+        self._window.fill(_LOOKAHEAD)
+        view = self._window.view
+        crc, summed, end = 0, HEADER_SIZE, FRAMING_SIZE - 1
+        while end < len(view):
+            found = _kernel.find_header(view, end + 1)
+            end = len(view) if found < 0 else found
+            crc, summed = _kernel.crc32c(view[summed : end - FOOTER_SIZE], crc), end - FOOTER_SIZE
+            if mask(crc) == int.from_bytes(view[summed:end], "little"):
+                return end
+        self._guessed_until = self._window.offset + len(view)
+        return None
+
+    def _drop_to_next_header(self) -> None:
+        self._window.drop(1)
+        while self._window.fill(HEADER_SIZE):
+            found = _kernel.find_header(self._window.view, 0)
+            if found >= 0:
+                self._window.drop(found)
+                return
+            self._window.drop(len(self._window.view) - HEADER_SIZE + 1)
+        self._window.drop(HEADER_SIZE)

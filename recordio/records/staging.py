@@ -1,0 +1,234 @@
+"""Local files wait in a hidden sibling folder, are synced, and are then renamed into place.
+
+A set of several files can't change in one rename. Its new manifest waits under the marker's name, which
+readers refuse, while the old files are moved aside and the new ones in; renaming the marker to the
+manifest's name ends the change. If a writer dies before that, the next one puts the old files back.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO, Self
+
+from ..errors import storage_errors
+from . import names, storage
+
+_MARKER = "marker"
+_JOURNAL = "journal"
+_JOURNAL_VERSION = 1
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EBADF)
+
+
+class StagingArea:
+    """Where files wait. Unlike the Staging that owns it, it can be sent to another process."""
+
+    def __init__(self, folder: str, target: str, sync: bool) -> None:
+        self.folder = folder
+        self._target = target
+        self._sync = sync
+
+    def path(self, key: str) -> str:
+        return os.path.join(self.folder, key)
+
+    @contextmanager
+    def create(self, key: str, scratch: bool = False) -> Iterator[BinaryIO]:
+        with storage_errors(self._target), open(self.path(key), "wb") as file:
+            yield file
+            file.flush()
+            if self._sync and not scratch:
+                os.fsync(file.fileno())
+
+    def remove(self, key: str) -> None:
+        with storage_errors(self._target):
+            os.unlink(self.path(key))
+
+
+class Staging:
+    """Owns the staging area for the file or set at `path`, and removes it on exit."""
+
+    def __init__(self, path: str, sync: bool = True) -> None:
+        self._path = path
+        self._folder = os.path.dirname(path) or "."
+        self._sync = sync
+
+    def __enter__(self) -> Self:
+        with storage_errors(self._path), ExitStack() as stack:
+            os.makedirs(self._folder, exist_ok=True)
+            with _locked(self._folder):
+                _clear_dead_stagings(self._path)
+                own = tempfile.mkdtemp(prefix=_staging_prefix(self._path), dir=self._folder)
+                stack.callback(self._remove, own)
+                stack.enter_context(_locked(own))
+            # Workers of a cluster may run as other users; mkdtemp would shut them out.
+            os.chmod(own, stat.S_IMODE(os.stat(self._folder).st_mode) | stat.S_IRWXU)
+            self.area = StagingArea(own, self._path, self._sync)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def _remove(self, own: str) -> None:
+        # After a failed roll-back it holds the old files, which the next writer restores.
+        if not _is_mid_change(self._path, own):
+            shutil.rmtree(own, ignore_errors=True)
+
+    def publish_file(self, key: str) -> None:
+        with storage_errors(self._path):
+            os.replace(self.area.path(key), self._path)
+            self._sync_folders(self._folder)
+
+    def publish_set(self, files: Mapping[str, str], manifest: bytes | None) -> None:
+        """Replace the whole set. `files` maps paths relative to the set's folder to staged keys."""
+        with storage_errors(self._path), _locked(self._folder):
+            _clear_dead_stagings(self._path)
+            old = files_of_set(self._path)
+            name = os.path.basename(self._path)
+            if manifest is None and list(files) == [name] and set(old) <= {name}:
+                self.publish_file(files[name])
+                return
+            # Files outside the set's own names, such as TFDS metadata, are replaced and restored too.
+            old += [path for path in set(files) - set(old) if os.path.lexists(self._beside(path))]
+            try:
+                self._change(files, old, manifest)
+            except BaseException:
+                if _is_mid_change(self._path, self.area.folder):
+                    _roll_back(self._path, self.area.folder)
+                raise
+
+    def _beside(self, relative: str) -> str:
+        return os.path.join(self._folder, relative)
+
+    def _change(self, files: Mapping[str, str], old: list[str], manifest: bytes | None) -> None:
+        meta, marker = self._beside(names.META_FOLDER), names.marker_path(self._path)
+        with self.area.create(_MARKER) as file:
+            file.write(manifest or b"")
+        with self.area.create(_JOURNAL) as file:
+            file.write(json.dumps({"version": _JOURNAL_VERSION, "old": old, "new": dict(files)}).encode())
+        os.makedirs(meta, exist_ok=True)
+        os.replace(self.area.path(_MARKER), marker)
+        self._sync_folders(self.area.folder, meta)
+
+        for number, relative in enumerate(old):
+            self._set_aside(relative, self.area.path(f"old-{number}"), stays=relative == os.path.basename(self._path))
+        if (name := os.path.basename(self._path)) not in files:
+            with suppress(FileNotFoundError):
+                os.unlink(self._beside(name))
+        for relative, key in files.items():
+            os.replace(self.area.path(key), self._beside(relative))
+        self._sync_folders(self._folder, meta)
+
+        if manifest is None:
+            os.unlink(marker)
+            with suppress(OSError):
+                os.rmdir(meta)
+            self._sync_folders(self._folder)
+        else:
+            os.replace(marker, names.manifest_path(self._path))
+            self._sync_folders(meta)
+
+    def _set_aside(self, relative: str, backup: str, stays: bool) -> None:
+        if stays:
+            # With a second link as its backup, a single file is never absent.
+            with suppress(OSError):
+                os.link(self._beside(relative), backup, follow_symlinks=False)
+                return
+        os.replace(self._beside(relative), backup)
+
+    def _sync_folders(self, *folders: str) -> None:
+        for folder in folders if self._sync else ():
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def files_of_set(path: str) -> list[str]:
+    """All that a write to `path` replaces, relative to its folder: the manifest, records and indexes."""
+    folder, name = os.path.split(path)
+    if not storage.is_folder(folder or "."):
+        return []
+    listing = storage.list_folder(folder)
+    found = [entry for entry, is_folder in listing.items() if not is_folder and names.belongs_to(entry, name)]
+    for entry in storage.list_folder(os.path.join(folder, names.META_FOLDER)) if listing.get(names.META_FOLDER) else ():
+        owner, _, ending = entry.rpartition(".")
+        if ending in ("json", "idx") and names.belongs_to(owner, name):
+            found.insert(0, os.path.join(names.META_FOLDER, entry))
+    return found
+
+
+def recover(path: str) -> None:
+    """Undo an interrupted replacement of the set at `path`, so that it can be an input again."""
+    if os.path.lexists(names.marker_path(path)):
+        with storage_errors(path), _locked(os.path.dirname(path) or "."):
+            _clear_dead_stagings(path)
+
+
+def _staging_prefix(path: str) -> str:
+    # The set's name stays out of it, or a glob such as *.tfrecord* would catch the folder.
+    return f".recordio-{hashlib.sha256(os.fsencode(os.path.basename(path))).hexdigest()[:12]}-"
+
+
+@contextmanager
+def _locked(folder: str, wait: bool = True) -> Iterator[None]:
+    """The lock dies with its process. A file system without locks goes without."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _clear_dead_stagings(path: str) -> None:
+    folder, prefix = os.path.dirname(path) or ".", _staging_prefix(path)
+    for staging in (os.path.join(folder, name) for name in os.listdir(folder) if name.startswith(prefix)):
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(_locked(staging, wait=False))
+            except (BlockingIOError, FileNotFoundError):
+                continue  # its writer is alive, or has just finished
+            if _is_mid_change(path, staging):
+                _roll_back(path, staging)
+            shutil.rmtree(staging)
+
+
+def _is_mid_change(path: str, staging: str) -> bool:
+    has_placed_marker = _exists(os.path.join(staging, _JOURNAL)) and not _exists(os.path.join(staging, _MARKER))
+    return has_placed_marker and _exists(names.marker_path(path))
+
+
+def _exists(path: str) -> bool:
+    """Unlike os.path.exists, it does not take an I/O error for absence."""
+    try:
+        os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def _roll_back(path: str, staging: str) -> None:
+    """Safe to interrupt and to run again."""
+    folder = os.path.dirname(path)
+    journal = json.loads(storage.read_bytes(os.path.join(staging, _JOURNAL)))
+    for relative, key in journal["new"].items():
+        if not _exists(os.path.join(staging, key)) and _exists(os.path.join(folder, relative)):
+            os.replace(os.path.join(folder, relative), os.path.join(staging, key))
+    for number, relative in enumerate(journal["old"]):
+        if _exists(backup := os.path.join(staging, f"old-{number}")):
+            os.replace(backup, os.path.join(folder, relative))
+    os.unlink(names.marker_path(path))

@@ -1,0 +1,86 @@
+"""Reading and listing files by name. Every input is opened here; `-` is standard input."""
+
+from __future__ import annotations
+
+import glob as globbing
+import io
+import os
+import stat
+from typing import Any, BinaryIO, cast
+
+from ..errors import storage_errors
+
+STANDARD_STREAM = "-"
+
+
+class _NamedReader(io.RawIOBase):
+    """Puts the file's name into every error, whichever library is reading."""
+
+    def __init__(self, file: Any, path: str) -> None:
+        self._file = file
+        self.name = path
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return bool(self._file.seekable())
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with storage_errors(self.name):
+            return int(self._file.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        with storage_errors(self.name):
+            return int(self._file.readinto(buffer))
+
+    def readall(self) -> bytes:
+        with storage_errors(self.name):
+            return bytes(self._file.read())
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def open_read(path: str) -> BinaryIO:
+    """A buffered reader, so `read(n)` and `readinto` come up short only at the end."""
+    with storage_errors(path):
+        file = io.FileIO(0, closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
+    return cast(BinaryIO, io.BufferedReader(_NamedReader(file, path)))
+
+
+def read_bytes(path: str) -> bytes:
+    with storage_errors(path), io.FileIO(path) as file:
+        return file.readall()
+
+
+def size_of(path: str) -> int | None:
+    """The size in bytes, or None for a pipe, which can be read only once. A missing file is an error."""
+    if path == STANDARD_STREAM:
+        return None
+    with storage_errors(path):
+        status = os.stat(path)
+    return status.st_size if stat.S_ISREG(status.st_mode) else None
+
+
+def exists(path: str) -> bool:
+    return os.path.exists(path)
+
+
+def is_folder(path: str) -> bool:
+    return os.path.isdir(path)
+
+
+def list_folder(folder: str) -> dict[str, bool]:
+    """Each name in the folder, sorted, and whether it is a folder itself."""
+    with storage_errors(folder), os.scandir(folder or ".") as entries:
+        return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
+
+
+def glob(pattern: str) -> list[str]:
+    return sorted(globbing.glob(pattern, recursive=True))
+
+
+def is_pattern(path: str) -> bool:
+    return any(character in path for character in "*?[") and not exists(path)

@@ -1,0 +1,37 @@
+"""A sliding view of a stream, for readers that cut it at boundaries they find as they go."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+CHUNK_SIZE = 1 << 20
+
+
+class Window:
+    """`view` holds the unconsumed bytes, from `offset` in the stream. Old views stay valid."""
+
+    def __init__(self, readinto: Callable[[memoryview], int], chunk_size: int = CHUNK_SIZE) -> None:
+        self._readinto = readinto
+        self._chunk_size = chunk_size
+        self._step = 1 << 16  # a small file, or one record of a large one, should not cost a whole chunk
+        self.view = memoryview(b"")
+        self.offset = 0
+        self.ended = False
+
+    def fill(self, size: int) -> bool:
+        """Read until `size` bytes are in view; False if the stream ends first."""
+        while len(self.view) < size and not self.ended:
+            # Growing in step with real data means that a false length allocates nothing.
+            held = len(self.view)
+            buffer = memoryview(bytearray(held + max(self._step, min(size - held, 3 * held))))
+            buffer[:held] = self.view
+            filled = held + self._readinto(buffer[held:])
+            self.view, self.ended = buffer[:filled], filled < len(buffer)
+            self._step = self._chunk_size
+        return len(self.view) >= size
+
+    def drop(self, size: int) -> None:
+        """Consume `size` bytes, or all that are left, without holding them all."""
+        while size and self.fill(1):
+            step = min(size, len(self.view))
+            self.view, self.offset, size = self.view[step:], self.offset + step, size - step

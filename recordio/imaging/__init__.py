@@ -1,0 +1,1 @@
+"""Encoded pictures as true pixels, and back."""

@@ -1,0 +1,1 @@
+"""The threaded engine, and the Dataset that runs on it."""

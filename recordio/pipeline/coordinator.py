@@ -1,0 +1,86 @@
+"""Stopping a group of threads together, and bringing the first error back."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterable
+
+from ..errors import OutOfRangeError, RecordIOError
+
+_POLL_SECONDS = 0.1
+_EXIT_GRACE_SECONDS = 2.0
+
+_coordinators: weakref.WeakSet[Coordinator] = weakref.WeakSet()
+
+
+class Coordinator:
+    def __init__(self) -> None:
+        self._stopped = threading.Event()
+        self._lock = threading.RLock()
+        self._error: BaseException | None = None
+        self._threads: list[threading.Thread] = []
+        self._on_stop: list[Callable[[], object]] = []
+        _coordinators.add(self)
+
+    def request_stop(self, error: BaseException | None = None) -> None:
+        """Ask all threads to stop. Only the first request's error counts, and OutOfRangeError is none."""
+        with self._lock:
+            if self._stopped.is_set():
+                return
+            self._error = None if isinstance(error, OutOfRangeError) else error
+            self._stopped.set()
+            callbacks, self._on_stop = self._on_stop, []
+        for callback in callbacks:
+            callback()
+
+    def should_stop(self) -> bool:
+        return self._stopped.is_set()
+
+    def join(
+        self,
+        threads: Iterable[threading.Thread] = (),
+        stop_grace_period_secs: float = 120,
+        ignore_live_threads: bool = False,
+    ) -> None:
+        """Wait for these threads and the queue runners', then raise the error that stopped them, if any.
+
+        Threads that outlive a stop request by the grace period are an error too.
+        """
+        everyone = [thread for thread in {*self._threads, *threads} if thread is not threading.current_thread()]
+        for thread in everyone:
+            while thread.is_alive() and not self.should_stop():
+                thread.join(_POLL_SECONDS)
+        deadline = time.monotonic() + stop_grace_period_secs
+        for thread in filter(threading.Thread.is_alive, everyone):
+            thread.join(max(deadline - time.monotonic(), 0))
+        if self._error:
+            raise self._error
+        if (stragglers := sorted(thread.name for thread in everyone if thread.is_alive())) and not ignore_live_threads:
+            raise _StragglersError(f"threads still run after the grace period: {', '.join(stragglers)}")
+
+    def _register(self, threads: list[threading.Thread], on_stop: Callable[[], object]) -> None:
+        with self._lock:
+            self._threads += threads
+            if not self.should_stop():
+                self._on_stop.append(on_stop)
+                return
+        on_stop()
+
+
+class _StragglersError(RecordIOError, RuntimeError):
+    pass
+
+
+@atexit.register
+def _stop_all() -> None:
+    """Runner threads are daemons, so they can't hang the exit; but they should not be killed mid-call."""
+    coordinators = list(_coordinators)
+    for coordinator in coordinators:
+        coordinator.request_stop()
+    deadline = time.monotonic() + _EXIT_GRACE_SECONDS
+    for thread in (thread for coordinator in coordinators for thread in coordinator._threads):
+        if thread.is_alive():
+            thread.join(max(deadline - time.monotonic(), 0))

@@ -1,0 +1,1 @@
+"""What is said about records: statistics, findings, differences and pictures."""

@@ -1,0 +1,1 @@
+"""Where records go: TFRecord shards and the export formats."""

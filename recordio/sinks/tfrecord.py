@@ -1,0 +1,170 @@
+"""Writing sources as sets of TFRecord files: all of them, or none."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple, TypeAlias
+
+from ..errors import DataError, UsageError, storage_errors
+from ..records import depfile, names
+from ..records.atomic import atomic_file
+from ..records.framing import Frames, slice_stream
+from ..records.inputs import RecordFile
+from ..records.reader import FileReader
+from ..records.staging import StagingArea, files_of_set
+from ..runlog import RunLog
+from ..sources.base import AnySource, SchemaChanged
+from . import sharding
+from .output import Output
+from .publish import PendingSet
+from .shard_encoder import StagedShard
+from .steps import stream_frames, write_shards
+
+Stager: TypeAlias = Callable[[AnySource, Output, StagingArea, int | None, RunLog], list[StagedShard]]
+
+
+class Job(NamedTuple):
+    source: AnySource
+    output: Output
+
+
+class Written(NamedTuple):
+    output: Output
+    paths: list[str]
+    records: int
+    size: int
+
+
+def stage_locally(
+    source: AnySource, output: Output, area: StagingArea, threads: int | None, log: RunLog
+) -> list[StagedShard]:
+    if output.is_stream:
+        source.settle(threads, log)  # what has been sent can't be taken back
+    faults, tallies = log.faults, log.tallies.copy()
+    try:
+        return _stage(source, output, area, threads, log)
+    except SchemaChanged:
+        source.settle(threads, log)
+        log.faults, log.tallies = faults, tallies
+        return _stage(source, output, area, threads, log)
+
+
+def write_records(
+    jobs: Sequence[Job],
+    threads: int | None,
+    log: RunLog,
+    depfile_path: str | None = None,
+    stage: Stager = stage_locally,
+) -> list[Written]:
+    """Every job is staged before any is published, so a failure leaves all old outputs as they were."""
+    for job in jobs:
+        _check(job, depfile_path)
+    with ExitStack() as stack:
+        pending = [PendingSet(output, stack) for _, output in jobs]
+        staged = [stage(*job, each.area, threads, log) for job, each in zip(jobs, pending, strict=True)]
+        written = [_summary(job, shards, log) for job, shards in zip(jobs, staged, strict=True)]
+        if depfile_path:
+            with atomic_file(depfile_path, jobs[0].output.sync) as file:
+                file.write(b"\n".join(map(_make_rules, jobs, written)))
+        for job, each, shards in zip(jobs, pending, staged, strict=True):
+            each.publish(shards, job.source.schema)
+    for result in written:
+        _touch_target(result)
+    return written
+
+
+def _check(job: Job, depfile_path: str | None) -> None:
+    output = job.output
+    if output.has_split_field:
+        raise UsageError("this input has no splits to fill in for {split}", output.given, "see: recordio split")
+    if output.is_stream:
+        if depfile_path:
+            raise UsageError("--depfile needs a file as the output")
+        return
+    if depfile_path:
+        depfile.check_target(output.make_target(1))
+    folder = os.path.dirname(output.path)
+    old = {name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")}
+    inputs = (os.path.split(path) for path in job.source.dependencies()) if old else ()
+    read = {name for where, name in inputs if name in old and os.path.realpath(where) == os.path.realpath(folder)}
+    if read and read != old:
+        cause = f"writing here replaces the whole set, but {len(old - read):,} of its files are not among the inputs"
+        raise UsageError(cause, output.path, "read the whole set, or write under another name")
+
+
+def _stage(source: AnySource, output: Output, area: StagingArea, threads: int | None, log: RunLog) -> list[StagedShard]:
+    log.begin("converting", source.total_size(), source.unit)
+    with closing(stream_frames(source, source.parts, threads, log)) as whole:
+        stream: Iterable[Frames]
+        total: int | None
+        if output.shuffle:
+            stream, total = _shuffled(whole, output, area, log)
+        else:
+            stream, total = slice_stream(whole, limit=output.limit), source.known_count(source.parts, log)
+        if output.shards:
+            if total is None:
+                stream, total = _spooled(stream, area, log)
+            total = total if output.limit is None else min(total, output.limit)
+            cut = sharding.cut_by_count(stream, sharding.even_counts(total, output.shards))
+        else:
+            cut = sharding.cut_by_size(stream, output.shard_size) if output.shard_size else sharding.uncut(stream)
+        return write_shards(cut, output, area, threads)
+
+
+def _shuffled(stream: Iterable[Frames], output: Output, area: StagingArea, log: RunLog) -> tuple[Iterator[Frames], int]:
+    from .shuffle import gather, scatter
+
+    runs = scatter(stream, 0, output.seed, area)
+    total = sum(run.records for run in runs)
+    total = total if output.limit is None else min(total, output.limit)
+    log.begin("shuffling", total, "records")
+
+    def reported() -> Iterator[Frames]:
+        for frames in gather(runs, 0, total, area):
+            log.advance(len(frames))
+            yield frames
+
+    return reported(), total
+
+
+def _spooled(stream: Iterable[Frames], area: StagingArea, log: RunLog) -> tuple[Iterable[Frames], int]:
+    """Even shards need the count first. A spool gets it without decoding twice, and from a pipe too."""
+    total = 0
+    with area.create("spool", scratch=True) as file:
+        for frames in stream:
+            file.write(frames.framed)
+            total += len(frames)
+        size = file.tell()
+    log.begin("sharding", size)
+    strict = RunLog()
+    spool = RecordFile(area.path("spool"), size)
+    return FileReader(spool, strict, max_record_size=sys.maxsize, observe=lambda data: log.advance(len(data))), total
+
+
+def _summary(job: Job, shards: list[StagedShard], log: RunLog) -> Written:
+    records = sum(shard.records for shard in shards)
+    if not records and not job.output.allow_empty:
+        parts = job.source.parts
+        cause = f"there are no records to write to {job.output.path}"
+        raise DataError(cause, parts[0].path if len(parts) == 1 else None, "--allow-empty writes it all the same")
+    if records:
+        log.tally(
+            "{count} shard(s) are empty: there are more shards than records",
+            sum(not s.records for s in shards),
+        )
+    return Written(job.output, job.output.file_paths(len(shards)), records, sum(shard.size for shard in shards))
+
+
+def _make_rules(job: Job, written: Written) -> bytes:
+    return depfile.make_rules(job.output.make_target(len(written.paths)), job.source.dependencies() + written.paths)
+
+
+def _touch_target(written: Written) -> None:
+    """Publishing changes the output's folder, which may be a prerequisite, so the target is touched last."""
+    if not written.output.is_stream:
+        target = written.output.make_target(len(written.paths))
+        with storage_errors(target):
+            os.utime(target)

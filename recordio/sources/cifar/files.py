@@ -1,0 +1,182 @@
+"""Finding CIFAR's files in folders and archives, and choosing a split."""
+
+from __future__ import annotations
+
+import os
+import re
+import tarfile
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from gzip import BadGzipFile
+from itertools import groupby
+from typing import IO
+
+from ...errors import DataError, UsageError
+from ...records import storage
+from ...records.inputs import Paths, as_paths
+from ...runlog import RunLog
+from ..base import file_parts
+
+SPLITS = ("train", "test")
+META_NAMES = ("batches.meta.txt", "fine_label_names.txt", "coarse_label_names.txt", "batches.meta", "meta")
+
+_OFFICIAL = re.compile(r"(?:(?P<train>data_batch_\d+|train)|(?P<test>test_batch|test))(?:\.bin)?", re.IGNORECASE)
+_ARCHIVE_ENDINGS = (".tar.gz", ".tgz", ".tar")
+_HEAD_SIZE = 1 << 17
+_MAX_META_SIZE = 1 << 20
+
+
+@dataclass(frozen=True)
+class CifarFile:
+    path: str  # for a member, the archive's path and then its own
+    size: int | None
+    head: bytes
+    archive: str | None = None
+    member: tarfile.TarInfo | None = None
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path)
+
+    @property
+    def split(self) -> str | None:
+        match = _OFFICIAL.fullmatch(self.name)
+        return match.lastgroup if match else None
+
+    @property
+    def is_pickle(self) -> bool:
+        """No label is 128, so no binary file starts as a pickle does."""
+        return self.head[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+
+
+@dataclass
+class CifarFiles:
+    data: list[CifarFile] = field(default_factory=list)
+    metas: dict[str, bytes] = field(default_factory=dict)  # content by path
+    dependencies: list[str] = field(default_factory=list)
+    has_collection: bool = False  # a folder or an archive was given
+
+    def of_split(self, split: str | None, log: RunLog) -> list[CifarFile]:
+        present = {file.split for file in self.data}
+        if split is None and self.has_collection and "train" in present:
+            split = "train"
+            if "test" in present:
+                log.tally("only the train split was read; for the test split use --split, or {split} in the output")
+        elif split is None and present >= set(SPLITS):
+            hint = "choose with --split train, test or all, or write both with {split} in the output"
+            raise UsageError("the inputs mix CIFAR's train and test files", hint=hint)
+        elif split is None and self.has_collection and "test" in present:
+            raise DataError("there are only test files", self.dependencies[0], "read them with --split test")
+        if split in (None, "all"):
+            return self.data
+        if split not in SPLITS:
+            raise UsageError(f"split must be train, test or all, not {split!r}")
+        if unknown := [file.path for file in self.data if not file.split]:
+            raise UsageError("its name does not tell which split it is", unknown[0], "convert it by itself")
+        if split not in present:
+            raise DataError(f"there are no files of the {split} split", self.dependencies[0])
+        return [file for file in self.data if file.split == split]
+
+
+def find_files(paths: Paths, log: RunLog) -> CifarFiles:
+    found = CifarFiles()
+    for spec in as_paths(paths):
+        if storage.is_folder(spec):
+            _add_folder(found, spec, log)
+            continue
+        for part in file_parts(spec):
+            if part.path.lower().endswith(_ARCHIVE_ENDINGS):
+                _add_archive(found, part.path, log)
+            elif os.path.basename(part.path) not in (*META_NAMES, "readme.html", "file.txt~"):
+                _add_file(found, part.path)
+    if not found.data:
+        raise DataError("there are no CIFAR data files here", as_paths(paths)[0])
+    for folder in dict.fromkeys(os.path.dirname(file.path) for file in found.data if file.size and not file.archive):
+        for path in filter(storage.exists, (os.path.join(folder, name) for name in META_NAMES)):
+            if (storage.size_of(path) or _MAX_META_SIZE) < _MAX_META_SIZE:
+                found.metas[path] = storage.read_bytes(path)
+                found.dependencies.append(path)
+    return found
+
+
+def _data_names(names: Iterable[str], where: str, log: RunLog) -> list[str]:
+    """The official files in order or, if there are none, all .bin files."""
+    visible = sorted((name for name in names if not os.path.basename(name).startswith(".")), key=_natural_order)
+    official = [name for name in visible if _OFFICIAL.fullmatch(os.path.basename(name))]
+    others = [name for name in visible if name.lower().endswith(".bin") and name not in official]
+    if len(editions := {(os.path.dirname(name), name.lower().endswith(".bin")) for name in official}) > 1:
+        raise DataError(f"this holds {len(editions)} editions of CIFAR", where, "name the files of one")
+    if official and others:
+        log.tally(f"passed over {{count}} .bin file(s) without an official name, such as {others[0]}", len(others))
+    return official or others
+
+
+def _natural_order(name: str) -> list[str]:
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name.lower())]
+
+
+def _add_file(found: CifarFiles, path: str) -> None:
+    size, head = storage.size_of(path), b""
+    if size is not None:
+        with storage.open_read(path) as file:
+            head = file.read(_HEAD_SIZE)
+    found.data.append(CifarFile(path, size, head))
+    found.dependencies.append(path)
+
+
+def _add_folder(found: CifarFiles, folder: str, log: RunLog) -> None:
+    listing = storage.list_folder(folder)
+    found.has_collection = True
+    found.dependencies.append(folder)
+    names = _data_names((name for name, is_folder in listing.items() if not is_folder), folder, log)
+    for name in names:
+        _add_file(found, os.path.join(folder, name))
+    inner = [name for name, is_folder in listing.items() if is_folder and name.lower().startswith("cifar")]
+    if not names and len(inner) == 1:
+        _add_folder(found, os.path.join(folder, inner[0]), log)
+    elif not names:
+        hint = f"name one of {', '.join(inner)}" if inner else "expected data_batch_1.bin, train.bin or the like"
+        raise DataError("the folder holds no CIFAR data files", folder, hint)
+
+
+def _add_archive(found: CifarFiles, path: str, log: RunLog) -> None:
+    members: dict[str, CifarFile] = {}
+    with _open_archive(path) as archive:
+        for member in archive:
+            content = archive.extractfile(member) if member.isfile() else None
+            if content is None:
+                continue
+            inner = f"{path}/{member.name}"
+            if os.path.basename(member.name) in META_NAMES:
+                found.metas[inner] = content.read(_MAX_META_SIZE)
+            elif _OFFICIAL.fullmatch(os.path.basename(member.name)) or member.name.lower().endswith(".bin"):
+                members[member.name] = CifarFile(inner, member.size, content.read(_HEAD_SIZE), path, member)
+        # tarfile stops short of gzip's checksum, the only guard on the pixels.
+        while archive.fileobj and archive.fileobj.read(1 << 20):
+            pass
+    found.data += [members[name] for name in _data_names(members, path, log)]
+    found.has_collection = True
+    found.dependencies.append(path)
+
+
+@contextmanager
+def _open_archive(path: str) -> Iterator[tarfile.TarFile]:
+    try:
+        with storage.open_read(path) as file, tarfile.open(fileobj=file) as archive:
+            yield archive
+    except (tarfile.TarError, EOFError, BadGzipFile, zlib.error) as error:
+        reason = str(error).splitlines()[0].rstrip(":")
+        raise DataError(f"the archive is damaged or truncated ({reason})", path, "download it again") from None
+
+
+def open_each(files: Iterable[CifarFile]) -> Generator[tuple[CifarFile, IO[bytes]], None, None]:
+    """Each file with its content. An archive is opened once for a run of its members."""
+    for path, run in groupby(files, key=lambda file: file.archive):
+        with ExitStack() as stack:
+            archive = stack.enter_context(_open_archive(path)) if path else None
+            for file in run:
+                member = archive.extractfile(file.member) if archive and file.member else None
+                with member or storage.open_read(file.path) as content:
+                    yield file, content

@@ -1,0 +1,1 @@
+"""Image files, with their labels, masks and boxes."""

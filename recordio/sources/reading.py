@@ -1,0 +1,60 @@
+"""Records one at a time, for scripts. Dataset is the fast way."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import DataError
+from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
+from ..records.inputs import Paths
+from ..runlog import RunLog
+from .tfrecord import RecordSource
+
+
+def warning_log(on_error: str, max_errors: int | None) -> RunLog:
+    """The library's log: each skipped item becomes a warning."""
+    return RunLog(on_error, max_errors, lambda error: warnings.warn(f"skipped {error.headline}", stacklevel=1))
+
+
+def _stream(paths: Paths, log: RunLog, max_record_size: int) -> Iterator[Frames]:
+    source = RecordSource(paths, log, max_record_size)
+    return source.chunks(source.parts, log)
+
+
+def read_raw(
+    paths: Paths,
+    *,
+    on_error: str = "fail",
+    max_errors: int | None = None,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+) -> Iterator[bytes]:
+    """Each record's payload, whatever its type, with both checksums verified."""
+    stream = _stream(paths, warning_log(on_error, max_errors), max_record_size)
+    return (bytes(payload) for frames in stream for payload in frames.payloads())
+
+
+def read(
+    paths: Paths,
+    *,
+    on_error: str = "fail",
+    max_errors: int | None = None,
+    max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+) -> Iterator[dict[str, Any]]:
+    """Each Example as a dict of its stored lists. Feature lists are under "@feature_lists"."""
+    log = warning_log(on_error, max_errors)
+    return _examples(_stream(paths, log, max_record_size), log)
+
+
+def _examples(stream: Iterator[Frames], log: RunLog) -> Iterator[dict[str, Any]]:
+    from ..example.values import parse_record, plain_values
+
+    for frames in stream:
+        for row in range(len(frames)):
+            try:
+                record = parse_record(frames, row)
+            except DataError as error:
+                log.fault(error)
+            else:
+                yield plain_values(record)

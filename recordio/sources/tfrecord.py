@@ -1,0 +1,62 @@
+"""TFRecord files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..errors import DataError
+from ..example.schema import FeatureInfo, Schema, merge_schemas
+from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
+from ..records.inputs import Paths, RecordFile, resolve_records
+from ..records.reader import FileReader
+from ..records.window import CHUNK_SIZE
+from ..runlog import RunLog
+from .base import FrameSource
+
+
+class RecordSource(FrameSource[RecordFile, Frames]):
+    def __init__(
+        self,
+        paths: Paths,
+        log: RunLog,
+        max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
+        chunk_size: int = CHUNK_SIZE,
+    ) -> None:
+        self.inputs = resolve_records(paths, log)
+        self.parts = self.inputs.files
+        self.max_record_size = max_record_size
+        self.chunk_size = chunk_size
+        stale = {file.manifest_path for file in self.parts if file.entry and file.entry.size != file.size}
+        # A damaged file's manifest still describes the records that can be saved from it.
+        trusted = [path for path in self.inputs.manifests if log.skips or path not in stale]
+        self.schema, conflicts = merge_schemas(map(self._schema_in, trusted))
+        for name in conflicts:
+            log.tally(f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used")
+
+    def _schema_in(self, manifest_path: str) -> Schema:
+        try:
+            return {
+                name: FeatureInfo.from_json(info)
+                for name, info in self.inputs.manifests[manifest_path].features.items()
+            }
+        except (KeyError, TypeError, ValueError) as error:
+            hint = "delete it to read the records without it"
+            raise DataError(f"the manifest's features are damaged: {error}", manifest_path, hint) from None
+
+    def reader(self, file: RecordFile, log: RunLog) -> FileReader:
+        return FileReader(file, log, max_record_size=self.max_record_size, chunk_size=self.chunk_size)
+
+    def chunks(self, parts: Sequence[RecordFile], log: RunLog) -> Iterator[Frames]:
+        for file in parts:
+            yield from self.reader(file, log)
+
+    def frames(self, chunk: Frames, log: RunLog) -> Frames:
+        return chunk
+
+    def known_count(self, parts: Sequence[RecordFile], log: RunLog) -> int | None:
+        if log.skips or not all(file.entry and file.entry.size == file.size for file in parts):
+            return None
+        return sum(file.entry.records for file in parts if file.entry)
+
+    def dependencies(self) -> list[str]:
+        return [*super().dependencies(), *self.inputs.manifests, *self.inputs.scanned_folders]

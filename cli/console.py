@@ -1,0 +1,63 @@
+"""Data to stdout; notes and errors to stderr, with users' text made harmless."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TextIO
+
+import click
+
+quiet = False
+
+
+def _set_quiet(_: click.Context, __: click.Parameter, value: bool) -> None:
+    global quiet
+    quiet = quiet or value
+
+
+quiet_option = click.option(
+    "-q", "--quiet", is_flag=True, expose_value=False, callback=_set_quiet, help="Print no notes or progress."
+)
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def has_colour(stream: TextIO) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def out(line: str) -> None:
+    """The caller passes any text from the data through `printable`."""
+    sys.stdout.write(line + "\n")
+
+
+def out_json(document: object) -> None:
+    import json
+
+    out(json.dumps(document, indent=2, allow_nan=False))
+
+
+def say(message: str, label: str = "", colour: str | None = None) -> None:
+    from recordio.text import printable
+
+    prefix = click.style(label, fg=colour, bold=True) if label and has_colour(sys.stderr) else label
+    sys.stderr.write(f"{prefix}{printable(message)}\n")
+
+
+def summary(message: str) -> None:
+    if not quiet:
+        say(message)
+
+
+def note(message: str) -> None:
+    if not quiet:
+        say(message, "note: ", "yellow")
+
+
+def error(message: str, hint: str | None = None) -> None:
+    say(message, "error: ", "red")
+    if hint:
+        say(hint, "hint: ", "cyan")

@@ -1,0 +1,148 @@
+"""The entry point, and the one place where exceptions become messages and exit codes."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from . import console
+from .lazy import LazyGroup
+
+_COMPLETION_VARIABLE = "_RECORDIO_COMPLETE"
+
+COMMANDS = {
+    "convert": "Make records from CIFAR, images, CSV and other formats.",
+    "count": "Print the number of records.",
+    "inspect": "Describe the features, and what looks wrong.",
+    "cat": "Print records as JSON, a table, CSV or text protos.",
+    "view": "Show the pictures, with labels, masks and boxes.",
+    "verify": "Check every record, and list each fault.",
+    "diff": "Compare the content of two sets.",
+    "repair": "Save every intact record of a damaged file.",
+    "rewrite": "Merge, reshard, shuffle, recompress, filter and edit.",
+    "split": "Divide records into train, validation and test sets.",
+    "index": "Write index files for random access.",
+    "export": "Write records as images, CSV, JSON Lines, Parquet or npz.",
+    "bench": "Measure the batcher, and name its slowest stage.",
+    "completion": "Print the script that completes commands in your shell.",
+}
+
+
+class _Terminated(BaseException):
+    """Unwinds like Ctrl-C, so that staged files are removed."""
+
+
+def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        from recordio import __version__, _kernel
+
+        slow = "portable kernel: slow; reinstall with a C compiler for the fast one"
+        console.out(f"recordio {__version__} ({'native C kernel' if _kernel.name == 'native' else slow})")
+        ctx.exit()
+
+
+@click.group(
+    cls=LazyGroup,
+    package=__package__,
+    summaries=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_version,
+    help="Show the version, and which kernel is in use.",
+)
+@console.quiet_option
+def recordio() -> None:
+    """Convert, inspect, mend and stream TFRecord files, without TensorFlow.
+
+    \b
+    Examples:
+      recordio convert cifar cifar-10-binary.tar.gz -o 'out/{split}.tfrecords'
+      recordio inspect out/train.tfrecords
+      recordio cat out/train.tfrecords -n 3
+
+    Exit status: 0 success, 1 bad data or a failed check, 2 bad usage, 3 an I/O failure, 130 interrupted.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    console.quiet = False
+    try:
+        try:
+            with recordio.make_context("recordio", list(arguments)) as context:
+                recordio.invoke(context)
+        finally:
+            sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except _Terminated as stop:
+        return 128 + int(stop.args[0])
+    except BrokenPipeError:
+        _drop_pending_output()
+    except click.UsageError as error:
+        _report_usage(error)
+        return 2
+    except Exception as error:
+        return _report(error)
+    return 0
+
+
+def _report_usage(error: click.UsageError) -> None:
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        error.show()
+    else:
+        path = error.ctx.command_path if error.ctx else "recordio"
+        console.error(" ".join(error.format_message().split()), f"see: {path} --help")
+
+
+def _report(error: Exception) -> int:
+    from recordio.errors import RecordIOError, StorageError, UsageError
+
+    if isinstance(error, RecordIOError):
+        console.error(error.headline, error.hint)
+        return 2 if isinstance(error, UsageError) else 3 if isinstance(error, StorageError) else 1
+    if isinstance(error, OSError):
+        # The library names its own files, so one without a name is standard output.
+        console.error(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        _drop_pending_output()
+        return 3
+    if isinstance(error, MemoryError):
+        console.error("out of memory", "fewer threads (-j) need less")
+        return 3
+    raise error
+
+
+def _drop_pending_output() -> None:
+    """Python flushes at exit, and would complain of the same failure again."""
+    if sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    raise _Terminated(number)
+
+
+def main() -> NoReturn:
+    if instruction := os.environ.get(_COMPLETION_VARIABLE):
+        from click.shell_completion import shell_complete
+
+        sys.exit(shell_complete(recordio, {}, "recordio", _COMPLETION_VARIABLE, instruction))
+    # NumPy would start a BLAS thread for each core, and nothing here multiplies matrices.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,111 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+from recordio.records.framing import DEFAULT_MAX_RECORD_SIZE
+from recordio.runlog import RunLog
+from recordio.text import plural
+
+from . import console
+
+Function: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Function], Function]
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    """The decorators as one, with their options listed in this order."""
+    return lambda function: functools.reduce(lambda inner, outer: outer(inner), reversed(decorators), function)
+
+
+class ByteSize(click.ParamType):  # type: ignore[type-arg]
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,19}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", str(value).strip().lower())
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")) if match else 0
+        if not 0 < size < 2**62:
+            self.fail(f"{value!r} is not a size such as 200MB or 1GiB", param, ctx)
+        return size
+
+
+class CommaList(click.ParamType):  # type: ignore[type-arg]
+    name = "a,b,…"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[str]:
+        return [item.strip() for item in value.split(",")] if isinstance(value, str) else list(value)
+
+
+class AnyPath(click.Path):
+    """Completes as a path, but leaves all checks to the library, which knows shard sets and URLs."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not value:
+            self.fail("the path is empty", param, ctx)
+        return str(value)
+
+
+def paths_argument(name: str, metavar: str) -> Decorator:
+    return click.argument(name, metavar=metavar, nargs=-1, required=True, type=AnyPath())
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+
+threads_option = click.option(
+    "-j",
+    "--threads",
+    type=click.IntRange(1, 1024),
+    metavar="N",
+    help="Worker threads.  [default: the cores, up to 8]",
+)
+
+max_record_size_option = click.option(
+    "--max-record-size",
+    type=ByteSize(),
+    default=DEFAULT_MAX_RECORD_SIZE,
+    help="Refuse larger records.  [default: 1GiB]",
+)
+
+record_inputs = stacked(paths_argument("files", "FILES..."), max_record_size_option)
+
+
+def print_notes(log: RunLog) -> None:
+    for note in log.notes():
+        console.note(note)
+    if log.faults:
+        console.note(f"skipped {plural(log.faults, 'bad item')} in all")
+
+
+def error_policy(function: Function) -> Function:
+    """Passes `log`, which names each skipped item as it is met, and prints the log's notes at the end."""
+
+    @click.option(
+        "--on-error",
+        type=click.Choice(["fail", "skip"]),
+        default="fail",
+        help="On bad input, stop, or name it and go on.  [default: fail]",
+    )
+    @click.option("--max-errors", type=click.IntRange(0), metavar="N", help="When skipping, stop after N faults.")
+    @functools.wraps(function)
+    def with_log(on_error: str, max_errors: int | None, **options: Any) -> None:
+        if max_errors is not None and on_error != "skip":
+            raise click.UsageError("--max-errors needs --on-error skip.", click.get_current_context())
+        named: set[str] = set()
+
+        def name_once(error: Any) -> None:
+            # A command that reads twice meets each fault twice.
+            if error.headline not in named:
+                named.add(error.headline)
+                console.note(f"skipped {error.headline}")
+
+        log = RunLog(on_error, max_errors, name_once)
+        function(log=log, **options)
+        print_notes(log)
+
+    return with_log

@@ -1,0 +1,66 @@
+"""A progress bar on a terminal, for runs that last long enough to need one."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from recordio.runlog import RunLog
+from recordio.text import human_size
+
+from . import console
+
+_DELAY_SECONDS = 0.3
+_REFRESH_SECONDS = 0.1
+
+
+@contextmanager
+def progress(log: RunLog) -> Iterator[None]:
+    """Shows what the log says of its phase, and leaves no trace."""
+    if console.quiet or not console.is_terminal(sys.stderr):
+        yield
+        return
+    finished = threading.Event()
+    thread = threading.Thread(target=_draw, args=(log, finished), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+def _amount(amount: float, unit: str) -> str:
+    return human_size(amount) if unit == "bytes" else f"{amount:,.0f} {unit}"
+
+
+def _draw(log: RunLog, finished: threading.Event) -> None:
+    if finished.wait(_DELAY_SECONDS):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(bar_width=None),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[figures]}"),
+        TimeRemainingColumn(compact=True),
+        TextColumn("{task.fields[left]}"),
+    )
+    terminal = Console(stderr=True, soft_wrap=False)
+    shares_screen = console.is_terminal(sys.stdout)
+    with Progress(*columns, console=terminal, transient=True, auto_refresh=False, redirect_stdout=shares_screen) as bar:
+        shown = None
+        while True:
+            if shown != (shown := (log.phase, log.total)):
+                for old in bar.task_ids:
+                    bar.remove_task(old)
+                left = "left" if log.total else ""
+                task = bar.add_task(log.phase or "starting", total=log.total, completed=log.done, figures="", left=left)
+            rate = _amount(bar.tasks[0].speed or 0, log.unit)
+            bar.update(task, completed=log.done, figures=f"{_amount(log.done, log.unit)}  {rate}/s", refresh=True)
+            if finished.wait(_REFRESH_SECONDS):
+                return

@@ -1,0 +1,83 @@
+import importlib.util
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from recordio import _kernel
+from recordio_cli.main import run
+from support import CORPUS, Result
+
+# Nothing may look beyond this machine.
+os.environ.update(
+    NO_GCE_CHECK="true",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="dummy",
+    AWS_SECRET_ACCESS_KEY="dummy",
+    TF_CPP_MIN_LOG_LEVEL="3",
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+def _fail_if_skipped(report, config):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped, which --no-skips forbids: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_skipped((yield), collector.config)
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["native", "portable"])
+def kernel(request):
+    """Runs a test on each kernel."""
+    if request.param == "native" and not importlib.util.find_spec("recordio._kernel._native"):
+        pytest.skip("the C kernel is not built")
+    before = _kernel.name
+    _kernel.use(request.param)
+    yield request.param
+    _kernel.use(before)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process, and checks its exit status (`status=None` accepts any)."""
+
+    def invoke(*arguments, status=0):
+        capfd.readouterr()
+        result = Result(run([str(argument) for argument in arguments]), *capfd.readouterr())
+        assert status in (None, result.status), result
+        return result
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return CORPUS or pytest.skip("RECORDIO_CORPUS is not set")
+
+
+@pytest.fixture(scope="session")
+def tf():
+    """For tests marked `interop`."""
+    return pytest.importorskip("tensorflow")

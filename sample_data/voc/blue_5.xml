@@ -1,0 +1,12 @@
+<annotation>
+  <filename>blue/blue_5.jpg</filename>
+  <size><width>96</width><height>128</height><depth>3</depth></size>
+  <object>
+    <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>10</xmin><ymin>44</ymin><xmax>46</xmax><ymax>104</ymax></bndbox>
+  </object>
+  <object>
+    <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>62</xmin><ymin>70</ymin><xmax>85</xmax><ymax>93</ymax></bndbox>
+  </object>
+</annotation>

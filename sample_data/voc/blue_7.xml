@@ -1,0 +1,12 @@
+<annotation>
+  <filename>blue/blue_7.jpg</filename>
+  <size><width>160</width><height>96</height><depth>3</depth></size>
+  <object>
+    <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>50</xmin><ymin>26</ymin><xmax>86</xmax><ymax>86</ymax></bndbox>
+  </object>
+  <object>
+    <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>129</xmin><ymin>60</ymin><xmax>152</xmax><ymax>83</ymax></bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,12 @@
+<annotation>
+  <filename>green/green_0.jpg</filename>
+  <size><width>128</width><height>96</height><depth>3</depth></size>
+  <object>
+    <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>13</xmin><ymin>23</ymin><xmax>49</xmax><ymax>83</ymax></bndbox>
+  </object>
+  <object>
+    <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>96</xmin><ymin>5</ymin><xmax>119</xmax><ymax>28</ymax></bndbox>
+  </object>
+</annotation>

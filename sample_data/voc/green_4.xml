@@ -1,0 +1,12 @@
+<annotation>
+  <filename>green/green_4.jpg</filename>
+  <size><width>128</width><height>96</height><depth>3</depth></size>
+  <object>
+    <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>13</xmin><ymin>26</ymin><xmax>49</xmax><ymax>86</ymax></bndbox>
+  </object>
+  <object>
+    <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>95</xmin><ymin>33</ymin><xmax>118</xmax><ymax>56</ymax></bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,12 @@
+<annotation>
+  <filename>red/red_6.jpg</filename>
+  <size><width>112</width><height>112</height><depth>3</depth></size>
+  <object>
+    <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>28</xmin><ymin>28</ymin><xmax>64</xmax><ymax>88</ymax></bndbox>
+  </object>
+  <object>
+    <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
+    <bndbox><xmin>78</xmin><ymin>51</ymin><xmax>101</xmax><ymax>74</ymax></bndbox>
+  </object>
+</annotation>

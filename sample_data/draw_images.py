@@ -52,7 +52,6 @@ def add_to_coco(coco: dict, name: str, size: tuple[int, int], boxes: Boxes) -> N
 
 
 def voc_annotation(name: str, size: tuple[int, int], boxes: Boxes) -> str:
-    """VOC counts pixels from 1, and a box includes its last pixel."""
     lines = [
         f"<filename>{name}</filename>",
         f"<size><width>{size[0]}</width><height>{size[1]}</height><depth>3</depth></size>",
@@ -61,7 +60,7 @@ def voc_annotation(name: str, size: tuple[int, int], boxes: Boxes) -> str:
         lines += [
             "<object>",
             f"  <name>{label}</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>",
-            f"  <bndbox><xmin>{left + 1}</xmin><ymin>{top + 1}</ymin><xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox>",
+            f"  <bndbox><xmin>{left}</xmin><ymin>{top}</ymin><xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox>",
             "</object>",
         ]
     return "\n  ".join(["<annotation>", *lines]) + "\n</annotation>\n"

@@ -3,10 +3,10 @@
   <size><width>96</width><height>128</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>14</xmin><ymin>28</ymin><xmax>50</xmax><ymax>88</ymax></bndbox>
+    <bndbox><xmin>13</xmin><ymin>27</ymin><xmax>50</xmax><ymax>88</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>63</xmin><ymin>34</ymin><xmax>86</xmax><ymax>57</ymax></bndbox>
+    <bndbox><xmin>62</xmin><ymin>33</ymin><xmax>86</xmax><ymax>57</ymax></bndbox>
   </object>
 </annotation>

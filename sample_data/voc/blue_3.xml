@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>19</xmin><ymin>22</ymin><xmax>55</xmax><ymax>82</ymax></bndbox>
+    <bndbox><xmin>18</xmin><ymin>21</ymin><xmax>55</xmax><ymax>82</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>128</xmin><ymin>21</ymin><xmax>151</xmax><ymax>44</ymax></bndbox>
+    <bndbox><xmin>127</xmin><ymin>20</ymin><xmax>151</xmax><ymax>44</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>96</width><height>128</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>10</xmin><ymin>44</ymin><xmax>46</xmax><ymax>104</ymax></bndbox>
+    <bndbox><xmin>9</xmin><ymin>43</ymin><xmax>46</xmax><ymax>104</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>62</xmin><ymin>70</ymin><xmax>85</xmax><ymax>93</ymax></bndbox>
+    <bndbox><xmin>61</xmin><ymin>69</ymin><xmax>85</xmax><ymax>93</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>112</width><height>112</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>17</xmin><ymin>10</ymin><xmax>53</xmax><ymax>70</ymax></bndbox>
+    <bndbox><xmin>16</xmin><ymin>9</ymin><xmax>53</xmax><ymax>70</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>81</xmin><ymin>53</ymin><xmax>104</xmax><ymax>76</ymax></bndbox>
+    <bndbox><xmin>80</xmin><ymin>52</ymin><xmax>104</xmax><ymax>76</ymax></bndbox>
   </object>
 </annotation>

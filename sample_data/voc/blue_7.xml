@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>50</xmin><ymin>26</ymin><xmax>86</xmax><ymax>86</ymax></bndbox>
+    <bndbox><xmin>49</xmin><ymin>25</ymin><xmax>86</xmax><ymax>86</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>129</xmin><ymin>60</ymin><xmax>152</xmax><ymax>83</ymax></bndbox>
+    <bndbox><xmin>128</xmin><ymin>59</ymin><xmax>152</xmax><ymax>83</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>128</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>13</xmin><ymin>23</ymin><xmax>49</xmax><ymax>83</ymax></bndbox>
+    <bndbox><xmin>12</xmin><ymin>22</ymin><xmax>49</xmax><ymax>83</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>96</xmin><ymin>5</ymin><xmax>119</xmax><ymax>28</ymax></bndbox>
+    <bndbox><xmin>95</xmin><ymin>4</ymin><xmax>119</xmax><ymax>28</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>96</width><height>128</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>17</xmin><ymin>27</ymin><xmax>53</xmax><ymax>87</ymax></bndbox>
+    <bndbox><xmin>16</xmin><ymin>26</ymin><xmax>53</xmax><ymax>87</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>63</xmin><ymin>69</ymin><xmax>86</xmax><ymax>92</ymax></bndbox>
+    <bndbox><xmin>62</xmin><ymin>68</ymin><xmax>86</xmax><ymax>92</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>112</width><height>112</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>5</xmin><ymin>24</ymin><xmax>41</xmax><ymax>84</ymax></bndbox>
+    <bndbox><xmin>4</xmin><ymin>23</ymin><xmax>41</xmax><ymax>84</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>78</xmin><ymin>24</ymin><xmax>101</xmax><ymax>47</ymax></bndbox>
+    <bndbox><xmin>77</xmin><ymin>23</ymin><xmax>101</xmax><ymax>47</ymax></bndbox>
   </object>
 </annotation>

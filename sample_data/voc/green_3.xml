@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>21</xmin><ymin>24</ymin><xmax>57</xmax><ymax>84</ymax></bndbox>
+    <bndbox><xmin>20</xmin><ymin>23</ymin><xmax>57</xmax><ymax>84</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>130</xmin><ymin>41</ymin><xmax>153</xmax><ymax>64</ymax></bndbox>
+    <bndbox><xmin>129</xmin><ymin>40</ymin><xmax>153</xmax><ymax>64</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>128</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>13</xmin><ymin>26</ymin><xmax>49</xmax><ymax>86</ymax></bndbox>
+    <bndbox><xmin>12</xmin><ymin>25</ymin><xmax>49</xmax><ymax>86</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>95</xmin><ymin>33</ymin><xmax>118</xmax><ymax>56</ymax></bndbox>
+    <bndbox><xmin>94</xmin><ymin>32</ymin><xmax>118</xmax><ymax>56</ymax></bndbox>
   </object>
 </annotation>

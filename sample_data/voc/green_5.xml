@@ -3,10 +3,10 @@
   <size><width>96</width><height>128</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>6</xmin><ymin>23</ymin><xmax>42</xmax><ymax>83</ymax></bndbox>
+    <bndbox><xmin>5</xmin><ymin>22</ymin><xmax>42</xmax><ymax>83</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>64</xmin><ymin>94</ymin><xmax>87</xmax><ymax>117</ymax></bndbox>
+    <bndbox><xmin>63</xmin><ymin>93</ymin><xmax>87</xmax><ymax>117</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>112</width><height>112</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>7</xmin><ymin>26</ymin><xmax>43</xmax><ymax>86</ymax></bndbox>
+    <bndbox><xmin>6</xmin><ymin>25</ymin><xmax>43</xmax><ymax>86</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>79</xmin><ymin>48</ymin><xmax>102</xmax><ymax>71</ymax></bndbox>
+    <bndbox><xmin>78</xmin><ymin>47</ymin><xmax>102</xmax><ymax>71</ymax></bndbox>
   </object>
 </annotation>

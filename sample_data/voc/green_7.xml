@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>45</xmin><ymin>17</ymin><xmax>81</xmax><ymax>77</ymax></bndbox>
+    <bndbox><xmin>44</xmin><ymin>16</ymin><xmax>81</xmax><ymax>77</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>126</xmin><ymin>43</ymin><xmax>149</xmax><ymax>66</ymax></bndbox>
+    <bndbox><xmin>125</xmin><ymin>42</ymin><xmax>149</xmax><ymax>66</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>128</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>24</xmin><ymin>15</ymin><xmax>60</xmax><ymax>75</ymax></bndbox>
+    <bndbox><xmin>23</xmin><ymin>14</ymin><xmax>60</xmax><ymax>75</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>96</xmin><ymin>29</ymin><xmax>119</xmax><ymax>52</ymax></bndbox>
+    <bndbox><xmin>95</xmin><ymin>28</ymin><xmax>119</xmax><ymax>52</ymax></bndbox>
   </object>
 </annotation>

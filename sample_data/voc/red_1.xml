@@ -3,10 +3,10 @@
   <size><width>96</width><height>128</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>15</xmin><ymin>22</ymin><xmax>51</xmax><ymax>82</ymax></bndbox>
+    <bndbox><xmin>14</xmin><ymin>21</ymin><xmax>51</xmax><ymax>82</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>66</xmin><ymin>22</ymin><xmax>89</xmax><ymax>45</ymax></bndbox>
+    <bndbox><xmin>65</xmin><ymin>21</ymin><xmax>89</xmax><ymax>45</ymax></bndbox>
   </object>
 </annotation>

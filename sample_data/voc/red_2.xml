@@ -3,10 +3,10 @@
   <size><width>112</width><height>112</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>20</xmin><ymin>30</ymin><xmax>56</xmax><ymax>90</ymax></bndbox>
+    <bndbox><xmin>19</xmin><ymin>29</ymin><xmax>56</xmax><ymax>90</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>81</xmin><ymin>12</ymin><xmax>104</xmax><ymax>35</ymax></bndbox>
+    <bndbox><xmin>80</xmin><ymin>11</ymin><xmax>104</xmax><ymax>35</ymax></bndbox>
   </object>
 </annotation>

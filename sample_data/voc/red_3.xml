@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>42</xmin><ymin>24</ymin><xmax>78</xmax><ymax>84</ymax></bndbox>
+    <bndbox><xmin>41</xmin><ymin>23</ymin><xmax>78</xmax><ymax>84</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>126</xmin><ymin>58</ymin><xmax>149</xmax><ymax>81</ymax></bndbox>
+    <bndbox><xmin>125</xmin><ymin>57</ymin><xmax>149</xmax><ymax>81</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>128</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>35</xmin><ymin>25</ymin><xmax>71</xmax><ymax>85</ymax></bndbox>
+    <bndbox><xmin>34</xmin><ymin>24</ymin><xmax>71</xmax><ymax>85</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>96</xmin><ymin>30</ymin><xmax>119</xmax><ymax>53</ymax></bndbox>
+    <bndbox><xmin>95</xmin><ymin>29</ymin><xmax>119</xmax><ymax>53</ymax></bndbox>
   </object>
 </annotation>

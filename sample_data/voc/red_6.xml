@@ -3,10 +3,10 @@
   <size><width>112</width><height>112</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>28</xmin><ymin>28</ymin><xmax>64</xmax><ymax>88</ymax></bndbox>
+    <bndbox><xmin>27</xmin><ymin>27</ymin><xmax>64</xmax><ymax>88</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>78</xmin><ymin>51</ymin><xmax>101</xmax><ymax>74</ymax></bndbox>
+    <bndbox><xmin>77</xmin><ymin>50</ymin><xmax>101</xmax><ymax>74</ymax></bndbox>
   </object>
 </annotation>

@@ -3,10 +3,10 @@
   <size><width>160</width><height>96</height><depth>3</depth></size>
   <object>
     <name>arrow</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>27</xmin><ymin>20</ymin><xmax>63</xmax><ymax>80</ymax></bndbox>
+    <bndbox><xmin>26</xmin><ymin>19</ymin><xmax>63</xmax><ymax>80</ymax></bndbox>
   </object>
   <object>
     <name>ball</name><pose>Frontal</pose><truncated>0</truncated><difficult>0</difficult>
-    <bndbox><xmin>126</xmin><ymin>63</ymin><xmax>149</xmax><ymax>86</ymax></bndbox>
+    <bndbox><xmin>125</xmin><ymin>62</ymin><xmax>149</xmax><ymax>86</ymax></bndbox>
   </object>
 </annotation>

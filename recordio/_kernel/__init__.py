@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .portable import find_header as find_header
     from .portable import gather as gather
     from .portable import interleave as interleave
+    from .portable import render as render
     from .portable import resize_bilinear as resize_bilinear
     from .portable import scan as scan
     from .portable import swap_rows as swap_rows
@@ -29,6 +30,7 @@ FUNCTIONS = (
     "find_header",
     "gather",
     "interleave",
+    "render",
     "resize_bilinear",
     "scan",
     "swap_rows",
@@ -42,11 +44,16 @@ def use(kernel: str) -> None:
     module = import_module("._native" if kernel == "native" else ".portable", __name__)
     globals().update({function: getattr(module, function) for function in FUNCTIONS}, name=kernel)
     if kernel == "native":
-        # The C decoder answers None for any unusual wire form, which protobuf then handles.
-        def decode_or_decline(*arguments: Any) -> Any:
-            return module.decode(*arguments) or import_module(".portable", __name__).decode(*arguments)
+        globals().update(decode=_or_portable(module.decode), render=_or_portable(module.render))
 
-        globals().update(decode=decode_or_decline)
+
+def _or_portable(native: Any) -> Any:
+    """The C decoder answers None for any unusual wire form, which protobuf then handles."""
+
+    def call(*arguments: Any) -> Any:
+        return native(*arguments) or getattr(import_module(".portable", __name__), native.__name__)(*arguments)
+
+    return call
 
 
 try:

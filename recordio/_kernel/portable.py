@@ -14,7 +14,7 @@ from typing import Any
 
 from crc32c import crc32c as _crc32c
 
-from . import messages, wire
+from . import messages, texts, wire
 from .wire import Buffer
 
 # Name, kind, cell states, offsets, item offsets, values and, for a feature list, whose cells are its
@@ -178,6 +178,21 @@ def decode(data: Buffer, bounds: Buffer, names: tuple[str, ...] | None, /) -> tu
         sequences += message.HasField("feature_lists")
         rows += 1
     return rows, [builder.finish(name, rows) for (name, _), builder in builders.items()], sequences
+
+
+def render(
+    data: Buffer, bounds: Buffer, names: tuple[str, ...] | None, style: int, forms: bytes, /
+) -> tuple[Buffer, Buffer]:
+    """The records, or their named features, in a STYLE_ of texts.py, and the offset of each in the result.
+
+    CSV has a column for each name, whose FORM_ is in `forms`, and nothing at all for a payload that is no
+    Example. The canonical form is equal for two records exactly if their content is.
+    """
+    view, out, offsets = _bytes_of(data), bytearray(), array("q", [0])
+    for start, end in pairwise(_int64s(bounds)):
+        out += texts.render_payload(bytes(view[start + wire.HEADER_SIZE : end - wire.FOOTER_SIZE]), names, style, forms)
+        offsets.append(len(out))
+    return out, offsets
 
 
 def _serialized_cell(column: SourceColumn, row: int) -> bytes:

@@ -12,6 +12,12 @@ FRAMING_SIZE = HEADER_SIZE + FOOTER_SIZE
 KIND_NONE, KIND_BYTES, KIND_FLOAT, KIND_INT64 = range(4)
 CELL_ABSENT, CELL_PRESENT, CELL_KINDLESS = range(3)
 STOP_INCOMPLETE, STOP_BAD_LENGTH, STOP_BAD_PAYLOAD, STOP_TOO_LONG = range(4)
+STYLE_JSON, STYLE_CSV, STYLE_CANONICAL = range(3)
+# A CSV column holds single values where it can, or always lists, or the steps of a feature list.
+FORM_SINGLE, FORM_LIST, FORM_STEPS = range(3)
+
+FEATURE_LISTS_KEY = "@feature_lists"
+PAYLOAD_KEY = "@payload"
 
 _MASK_DELTA = 0xA282EAD8
 

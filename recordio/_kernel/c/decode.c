@@ -57,7 +57,7 @@ static inline bool take_varint(Cursor *from, uint64_t *value) {
     return false;
 }
 
-static bool is_utf8(Span text) {
+bool is_utf8(Span text) {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
     for (size_t i = 0; i < text.size;) {
         uint32_t point = text.data[i++];
@@ -244,7 +244,7 @@ static Status read_record(Decoder *decoder, Cursor payload) {
         if (!take_field(&payload, TAG(field), &map)) return DECLINED;
         Status status = read_map(decoder, map, field == 2);
         if (status != DONE) return status;
-        decoder->out->sequences += field == 2;
+        if (field == 2 && !append64(&decoder->out->sequence_rows, decoder->row)) return NO_MEMORY;
     }
     return payload.at == payload.end ? DONE : DECLINED;
 }
@@ -286,4 +286,5 @@ void decoded_free(Decoded *decoded) {
         free(column->step_offsets.data);
     }
     free(decoded->columns);
+    free(decoded->sequence_rows.data);
 }

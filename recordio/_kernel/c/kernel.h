@@ -18,6 +18,10 @@ enum { HEADER_SIZE = 12, FOOTER_SIZE = 4, FRAMING_SIZE = HEADER_SIZE + FOOTER_SI
 enum { KIND_NONE, KIND_BYTES, KIND_FLOAT, KIND_INT64 };
 enum { CELL_ABSENT, CELL_PRESENT, CELL_KINDLESS };
 enum { STOP_INCOMPLETE, STOP_BAD_LENGTH, STOP_BAD_PAYLOAD, STOP_TOO_LONG };
+enum { STYLE_JSON, STYLE_CSV, STYLE_CANONICAL };
+enum { FORM_SINGLE, FORM_LIST, FORM_STEPS };
+
+#define FEATURE_LISTS_KEY "@feature_lists"
 
 typedef enum { DONE, DECLINED, NO_MEMORY, BAD_ARGUMENT } Status;
 
@@ -97,12 +101,23 @@ typedef struct {
 
 typedef struct {
     DecodedColumn *columns;
-    size_t count, sequences;
+    size_t count;
+    Buffer sequence_rows; /* the rows that are SequenceExamples */
 } Decoded;
 
 /* `names` is NULL to decode every feature. */
 Status decode_examples(Span data, Span bounds, const Span *names, size_t name_count, Decoded *out);
 void decoded_free(Decoded *decoded);
+bool is_utf8(Span text);
+
+/* numbers.c: each writes at most NUMBER_SIZE characters, and returns their end. */
+enum { NUMBER_SIZE = 24, FLOAT_MAGNITUDE = 0x7fffffff, FLOAT_INFINITY = 0x7f800000, FLOAT_NAN = 0x7fc00000 };
+char *put_int64(char *to, uint64_t bits);
+char *put_float(char *to, uint32_t bits);
+
+/* render.c: sorts the columns. `names` are those that were decoded; `forms` has a byte for each, or none. */
+Status render_examples(Decoded *decoded, size_t rows, const Span *names, int style, Span forms, Buffer *out,
+                       Buffer *offsets);
 
 /* encode.c */
 typedef struct {

@@ -131,7 +131,8 @@ static PyObject *decoded_to_python(Decoded *decoded, size_t rows) {
         if (!item || PyList_Append(columns, item) < 0) Py_CLEAR(columns);
         Py_XDECREF(item);
     }
-    return columns ? Py_BuildValue("nNn", (Py_ssize_t)rows, columns, (Py_ssize_t)decoded->sequences) : NULL;
+    Py_ssize_t sequences = (Py_ssize_t)decoded->sequence_rows.size / 8;
+    return columns ? Py_BuildValue("nNn", (Py_ssize_t)rows, columns, sequences) : NULL;
 }
 
 /* The spans borrow from the tuple's strings. */
@@ -167,6 +168,31 @@ static PyObject *py_decode(PyObject *Py_UNUSED(module), PyObject *args) {
     }
     free(spans);
     release(in, 2);
+    return result;
+}
+
+static PyObject *py_render(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[3];
+    PyObject *names, *result = NULL;
+    int style;
+    if (!PyArg_ParseTuple(args, "y*y*Oiy*", &in[0], &in[1], &names, &style, &in[2])) return NULL;
+    Py_ssize_t count = names == Py_None ? 0 : PyTuple_Size(names);
+    Span *spans = names == Py_None || count < 0 ? NULL : spans_of_names(names, count);
+    if (!PyErr_Occurred() && in[2].len != (style == STYLE_CSV ? count : 0)) raise_for(BAD_ARGUMENT);
+    if (!PyErr_Occurred()) {
+        Decoded decoded;
+        Buffer text = {0}, offsets = {0};
+        Status status;
+        Py_BEGIN_ALLOW_THREADS
+        status = decode_examples(span_of(&in[0]), span_of(&in[1]), spans, (size_t)count, &decoded);
+        if (status == DONE)
+            status = render_examples(&decoded, (size_t)in[1].len / 8 - 1, spans, style, span_of(&in[2]), &text, &offsets);
+        decoded_free(&decoded);
+        Py_END_ALLOW_THREADS
+        result = status == DECLINED ? Py_NewRef(Py_None) : pair_or_raise(status, &text, &offsets);
+    }
+    free(spans);
+    release(in, 3);
     return result;
 }
 
@@ -240,6 +266,7 @@ static PyMethodDef methods[] = {
     {"swap_rows", py_swap_rows, METH_VARARGS, NULL},
     {"fill_bytes", py_fill_bytes, METH_VARARGS, NULL},
     {"decode", py_decode, METH_VARARGS, NULL},
+    {"render", py_render, METH_VARARGS, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
     {"interleave", py_interleave, METH_VARARGS, NULL},
     {"resize_bilinear", py_resize_bilinear, METH_VARARGS, NULL},

@@ -1,0 +1,42 @@
+"""Options that choose records."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from recordio.errors import DataError
+
+from . import console
+from .options import Function
+
+if TYPE_CHECKING:
+    from recordio.example.where import Where
+
+
+def _note_complaints(where: Where | None) -> None:
+    for complaint in where.complaints() if where else ():
+        console.note(f"--where: {complaint}")
+
+
+def where_option(function: Function) -> Function:
+    """Passes `where`, a Where or None, and at the end notes each of its features that no record had."""
+
+    @click.option("--where", metavar="EXPR", help="Keep the records that match, such as 'label == 3 and score > 0.5'.")
+    @functools.wraps(function)
+    def with_where(where: str | None, **options: Any) -> None:
+        condition = None
+        if where is not None:
+            from recordio.example.where import Where
+
+            condition = Where(where)
+        try:
+            function(where=condition, **options)
+        except DataError:  # the complaint may be why there are no records to write
+            _note_complaints(condition)
+            raise
+        _note_complaints(condition)
+
+    return with_where

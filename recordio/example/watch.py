@@ -1,0 +1,55 @@
+"""Noticing a feature that was asked for and that no record has, which is most often a slip of the keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from .. import _kernel
+from ..records.framing import Frames
+
+
+def _names_in(frames: Frames, wanted: tuple[str, ...] | None) -> set[str]:
+    found: set[str] = set()
+    while len(frames):
+        rows, columns, _ = _kernel.decode(frames.data, frames.bounds, wanted)
+        found.update(column[0] for column in columns)
+        if not rows:
+            from .values import parse_payload
+
+            if record := parse_payload(frames.payload(0)):
+                found.update(record.features, record.feature_lists or ())
+        frames = frames.slice(rows or 1)
+    return found
+
+
+class FeatureWatch:
+    """Threads may share one. It costs nothing once every name has been seen."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._unseen = set(names)
+        self._first_names: set[str] | None = None
+
+    def look(self, frames: Frames) -> None:
+        if self._unseen and len(frames):
+            self._unseen -= _names_in(frames, tuple(self._unseen))
+            if self._unseen and self._first_names is None:
+                self._first_names = _names_in(frames.slice(0, 1), None)
+
+    def looking(self, stream: Iterable[Frames]) -> Iterator[Frames]:
+        for frames in stream:
+            self.look(frames)
+            yield frames
+
+    def complaints(self) -> list[str]:
+        """A sentence for each name that was not seen; none if there were no records."""
+        if not self._unseen or self._first_names is None:
+            return []
+        from difflib import get_close_matches
+
+        known = {name.lower(): name for name in sorted(self._first_names)}
+        complaints = []
+        for name in sorted(self._unseen):
+            close = get_close_matches(name.lower(), known, 1)
+            advice = f"did you mean {known[close[0]]!r}?" if close else "`recordio inspect` lists the features"
+            complaints.append(f"no record that was read has a feature {name!r}; {advice}")
+        return complaints

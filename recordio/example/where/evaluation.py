@@ -1,0 +1,194 @@
+"""A condition judged on a batch's columns, all records at once."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import DataError
+from ...text import plural
+from ..columns import Array, Batch, Column
+from .tree import Comparison, Condition, Has, Junction, Length, Literal, Membership, Not, Operand, Quantifier
+
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class _Slots(NamedTuple):
+    """What a condition is asked of: whole records or, inside any() and all(), each position in their lists."""
+
+    rows: Array
+    positions: Array | None = None
+
+    def only(self, chosen: Array) -> _Slots:
+        return _Slots(self.rows[chosen], None if self.positions is None else self.positions[chosen])
+
+
+def judge(condition: Condition, batch: Batch) -> tuple[Array, Iterator[tuple[int, DataError]]]:
+    """Whether each record matches, and, in order, the rows that can't be judged, with the reason."""
+    evaluation = _Evaluation(batch)
+    matching = evaluation.holds(condition, _Slots(np.arange(len(batch))))
+    rows = np.flatnonzero(evaluation.fault_of_row >= 0).tolist()
+    return matching, ((row, evaluation.faults[evaluation.fault_of_row[row]](row)) for row in rows)
+
+
+class _Evaluation:
+    def __init__(self, batch: Batch) -> None:
+        self.faults: list[Callable[[int], DataError]] = []
+        self.fault_of_row = np.full(len(batch), -1)
+        self._batch = batch
+        # A feature list's values are those of all its steps, and its length is the number of steps.
+        self._columns = {
+            name: Column(
+                listed.steps.kind,
+                listed.steps.values,
+                listed.steps.offsets[listed.offsets],
+                listed.present,
+                listed.steps.item_offsets,
+            )
+            for name, listed in batch.feature_lists.items()
+        } | batch.columns
+        self._absent = Column(None, np.zeros(0), np.zeros(len(batch) + 1, np.int64), np.zeros(len(batch), np.bool_))
+        self._items: dict[str, Array] = {}
+
+    def holds(self, condition: Condition, slots: _Slots) -> Array:
+        if isinstance(condition, Has):
+            return np.asarray(self._column(condition.name).present[slots.rows])
+        if isinstance(condition, Not):
+            return ~self.holds(condition.condition, slots)
+        if isinstance(condition, Junction):
+            return self._junction(condition, slots)
+        if isinstance(condition, Quantifier):
+            return self._quantifier(condition, slots.rows)
+        if isinstance(condition, Membership):
+            return self._membership(condition, slots)
+        return self._comparison(condition, slots)
+
+    def _column(self, name: str) -> Column:
+        return self._columns.get(name, self._absent)
+
+    def _refuse(self, rows: Array, cause: Callable[[int], str], hint: str) -> None:
+        if len(rows):
+            self.fault_of_row[rows[self.fault_of_row[rows] < 0]] = len(self.faults)
+            self.faults.append(lambda row: DataError(cause(row), self._batch.place(row), hint))
+
+    def _junction(self, junction: Junction, slots: _Slots) -> Array:
+        """Later parts see only what is undecided, so `len(x) == 1 and x > 0` never meets a longer list."""
+        result = np.full(len(slots.rows), junction.needs_all)
+        for condition in junction.conditions:
+            undecided = result == junction.needs_all
+            if undecided.any():
+                result[undecided] = self.holds(condition, slots.only(undecided))
+        return result
+
+    def _quantifier(self, quantifier: Quantifier, rows: Array) -> Array:
+        columns = [self._column(name) for name in quantifier.names]
+        lengths = np.array([column.lengths[rows] for column in columns])
+        counts = lengths.max(axis=0)
+        uneven = ((lengths != counts) & (lengths > 0)).any(axis=0)
+
+        def cause(row: int) -> str:
+            pairs = zip(quantifier.names, columns, strict=True)
+            found = ", ".join(f"{name!r} has {column.lengths[row]:,}" for name, column in pairs)
+            return f"the features of one any() or all() need equally many values, but {found}"
+
+        self._refuse(rows[uneven], cause, "give each its own any() or all(), or first ask that len(a) == len(b)")
+        counts[uneven] = 0
+        owners = np.repeat(np.arange(len(rows)), counts)
+        positions = np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        held = self.holds(quantifier.condition, _Slots(rows[owners], positions))
+        hits = np.bincount(owners[held], minlength=len(rows))
+        present = np.any([column.present[rows] for column in columns], axis=0)
+        return np.asarray((hits == counts) & present if quantifier.needs_all else hits > 0)
+
+    def _comparison(self, comparison: Comparison, slots: _Slots) -> Array:
+        left, right = comparison.left, comparison.right
+        result = self._comparable(left, right, slots)
+        if result.any():
+            slots = slots.only(result)
+            sides = self._values(left, right, slots), self._values(right, left, slots)
+            with np.errstate(invalid="ignore"):  # widening a signalling NaN
+                result[result.copy()] = _OPERATORS[comparison.operator](*sides)
+        return result
+
+    def _membership(self, membership: Membership, slots: _Slots) -> Array:
+        operand, choices = membership.operand, membership.choices
+        result = self._comparable(operand, choices[0], slots)
+        if result.any():
+            values, kind = self._values(operand, choices[0], slots.only(result)), self._kind(operand)
+            if kind == "bytes":
+                found = np.fromiter(map({choice.value for choice in choices}.__contains__, values), np.bool_)
+            else:
+                numbers = [_number_for(kind, choice.value) for choice in choices]
+                fitting = [number for number in numbers if kind == "float" or isinstance(number, int)]
+                found = np.isin(values, np.array(fitting, values.dtype))
+            result[result.copy()] = found != membership.negated
+        return result
+
+    def _kind(self, operand: Operand) -> str | None:
+        if isinstance(operand, Literal):
+            return "bytes" if isinstance(operand.value, bytes) else "float"
+        return "int64" if isinstance(operand, Length) else self._column(operand.name).kind
+
+    def _comparable(self, left: Operand, right: Operand, slots: _Slots) -> Array:
+        """The slots in which both sides have a value, of kinds that compare."""
+        both = self._has_value(left, slots) & self._has_value(right, slots)
+        if (self._kind(left) == "bytes") == (self._kind(right) == "bytes"):
+            return both
+        cause = f"column {left.column} of the expression compares {self._describe(left)} with {self._describe(right)}"
+        hint = 'numbers go bare and text goes in "quotes"; `recordio inspect` lists the kinds and label names'
+        self._refuse(slots.rows[both], lambda _: cause, hint)
+        return np.zeros_like(both)
+
+    def _describe(self, operand: Operand) -> str:
+        if isinstance(operand, Literal):
+            return "text" if isinstance(operand.value, bytes) else "a number"
+        return "a length" if isinstance(operand, Length) else f"the {self._kind(operand)} feature {operand.name!r}"
+
+    def _has_value(self, operand: Operand, slots: _Slots) -> Array:
+        if isinstance(operand, Literal):
+            return np.ones(len(slots.rows), np.bool_)
+        name, column = operand.name, self._column(operand.name)
+        if isinstance(operand, Length):
+            return np.asarray(column.present[slots.rows])
+        lengths = column.lengths[slots.rows]
+        if slots.positions is not None:
+            return np.asarray(lengths > 0)
+
+        def cause(row: int) -> str:
+            found = plural(int(column.lengths[row]), "value")
+            return f"column {operand.column} of the expression needs one value, but {name!r} has {found}"
+
+        self._refuse(slots.rows[lengths > 1], cause, "put the comparison in any(…) or all(…)")
+        return np.asarray(lengths == 1)
+
+    def _values(self, operand: Operand, other: Operand, slots: _Slots) -> Array:
+        if isinstance(operand, Literal):
+            if isinstance(operand.value, bytes):
+                return np.array([operand.value], object)  # as a NumPy string it would lose trailing zeros
+            return np.array([_number_for(self._kind(other), operand.value)])
+        name = operand.name
+        if isinstance(operand, Length):
+            offsets = (self._batch.columns.get(name) or self._batch.feature_lists[name]).offsets
+            return np.asarray(np.diff(offsets)[slots.rows])
+        if name not in self._items:
+            self._items[name] = self._column(name).items()
+        starts = self._column(name).offsets[slots.rows]
+        return np.asarray(self._items[name][starts if slots.positions is None else starts + slots.positions])
+
+
+def _number_for(kind: str | None, number: int | float | bytes) -> int | float | np.float32:
+    """A literal beside a float is a float32. Beside an integer it keeps its value, however many digits that has."""
+    assert not isinstance(number, bytes)
+    if kind == "float":
+        return np.float32(number)
+    return int(number) if number == int(number) and -(2**63) <= number < 2**63 else number

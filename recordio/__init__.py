@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from .example.specs import Raw as Raw
     from .pipeline.coordinator import Coordinator as Coordinator
     from .pipeline.dataset import Dataset as Dataset
+    from .pipeline.pytorch import torch_iterable as torch_iterable
+    from .pipeline.pytorch import torch_map as torch_map
     from .pipeline.queues import FIFOQueue as FIFOQueue
     from .pipeline.queues import RandomShuffleQueue as RandomShuffleQueue
     from .pipeline.runner import QueueRunner as QueueRunner
@@ -48,6 +50,8 @@ _HOMES = {
     "Writer": "sinks.writer",
     "read": "sources.reading",
     "read_raw": "sources.reading",
+    "torch_iterable": "pipeline.pytorch",
+    "torch_map": "pipeline.pytorch",
 }
 
 __all__ = list(_HOMES)

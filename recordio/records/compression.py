@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from .._kernel.wire import HEADER_SIZE
 from .framing import starts_with_header
 
 CODECS = ("none", "gzip", "zlib")
@@ -29,13 +30,22 @@ def detect(head: bytes) -> str:
     """The codec of a record file that begins with `head`."""
     # Some record lengths spell a codec's magic, so a sound header wins.
     codec = "none" if starts_with_header(head) else _magic(head)
-    if codec != "none" and head[4:8] == bytes(4):
-        # It may yet be such a length, with a damaged checksum.
-        try:
-            zlib.decompressobj(_WINDOW_BITS[codec]).decompress(head, 1)
-        except zlib.error:
-            return "none"
-    return codec
+    # It may yet be such a length, with a damaged checksum.
+    may_be_length = codec != "none" and head[4:8] == bytes(4)
+    return "none" if may_be_length and _first_header(head, codec) is None else codec
+
+
+def starts_with_record(head: bytes) -> bool:
+    """Whether a file that begins with `head` surely holds records, in any codec."""
+    codec = detect(head)
+    return starts_with_header(head if codec == "none" else _first_header(head, codec) or b"")
+
+
+def _first_header(head: bytes, codec: str) -> bytes | None:
+    try:
+        return zlib.decompressobj(_WINDOW_BITS[codec]).decompress(head, HEADER_SIZE)
+    except zlib.error:
+        return None
 
 
 class Inflater:

@@ -14,6 +14,7 @@ _DIRECTIVES = ("define", "include", "-include", "sinclude", "export", "override"
 
 
 def _is_expressible(path: str) -> bool:
+    path = re.sub(r"\A(\./+)+", "", path)  # as Make does
     return not _INEXPRESSIBLE.search(path) and path not in _DIRECTIVES
 
 

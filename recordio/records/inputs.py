@@ -12,7 +12,7 @@ from typing import TypeAlias
 from ..errors import DataError, StorageError, UsageError
 from ..runlog import RunLog
 from . import names, storage
-from .framing import starts_with_header
+from .compression import SNIFF_SIZE, starts_with_record
 from .manifest import Manifest, ShardEntry, load_manifest
 from .names import ShardName
 
@@ -52,9 +52,17 @@ def _is_sidecar(path: str) -> bool:
         return False
     if storage.is_folder(path):
         return os.path.basename(path.rstrip("/")) == names.META_FOLDER
+    if storage.size_of(path) is None:
+        return False  # a look would take a pipe's first bytes away
     # A name alone must not make records vanish.
     with storage.open_read(path) as file:
-        return not starts_with_header(file.read(12))
+        return not starts_with_record(file.read(SNIFF_SIZE))
+
+
+def _each_once(expanded: list[tuple[str, str]]) -> list[str]:
+    """A recursive glob catches both a manifest and its files, which must not be read twice for that."""
+    direct = {os.path.normpath(path) for spec, path in expanded if not names.set_of_manifest(spec)}
+    return [path for spec, path in expanded if not (names.set_of_manifest(spec) and os.path.normpath(path) in direct)]
 
 
 class _Resolver:
@@ -68,7 +76,7 @@ class _Resolver:
     def resolve(self, specs: list[str]) -> RecordInputs:
         # The shell may have expanded a glob, sidecars and all.
         wanted = [spec for spec in specs if names.set_of_manifest(spec) or not _is_sidecar(spec)] or specs
-        paths = [path for spec in wanted for path in self.expand(spec)]
+        paths = _each_once([(spec, path) for spec in wanted for path in self.expand(spec)])
         self.found.files = [self.describe(path) for path in paths]
         self.check_sets(paths, named_alone=set(wanted))
         return self.found

@@ -51,8 +51,11 @@ def load_manifest(path: str) -> Manifest:
         if document["version"] > VERSION:
             raise DataError(f"the manifest has version {document['version']}", path, "upgrade recordio")
         features = {name: dict(info) for name, info in document["features"].items()}
-        return Manifest([_entry(shard) for shard in document["shards"]], document["compression"], features)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        shards = [_entry(shard) for shard in document["shards"]]
+        if len({shard.name for shard in shards}) < len(shards):
+            raise ValueError("it lists a file twice")
+        return Manifest(shards, document["compression"], features)
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         hint = "delete it to read the records without it"
         raise DataError(f"the manifest is damaged: {reason}", path, hint) from None

@@ -16,6 +16,7 @@ from .window import Window
 
 # How far past a ruined header its payload's own checksum is sought.
 _LOOKAHEAD = 16 << 20
+_GUESSES_PER_BYTE = 3
 
 
 @cache
@@ -45,12 +46,12 @@ class Salvager:
     def __init__(self, window: Window, max_record_size: int) -> None:
         self._window = window
         self._max_record_size = max_record_size
-        # Guesses are tried only on bytes that no earlier guess has covered, which keeps the time linear.
-        self._guessed_until = 0
+        self._guessed = 0  # bytes that were summed and will be summed again
 
     def skip_bad_payload(self) -> None:
         end = FRAMING_SIZE + stated_length(self._window.view)
-        self._window.drop(end if self._is_boundary(end) else self._start_of_overrun_records(end) or end)
+        self._window.fill(end + HEADER_SIZE)
+        self._window.drop(self._start_of_overrun_records(end) or end)
 
     def skip_bad_length(self) -> None:
         for length in _length_before_one_bad_byte(self._window.view):
@@ -62,42 +63,38 @@ class Salvager:
         else:
             self._drop_to_next_header()
 
-    def _is_boundary(self, position: int) -> bool:
-        self._window.fill(position + HEADER_SIZE)
-        return len(self._window.view) == position or starts_with_header(self._window.view[position:])
-
-    def _may_guess(self, start: int, end: int) -> bool:
-        if self._window.offset + start < self._guessed_until:
-            return False
-        self._guessed_until = self._window.offset + end
-        return True
+    def _allowance(self) -> int:
+        """How many bytes a guess may sum. Tying it to the bytes read keeps the time linear, and since a guess
+        gets only half of what is left, a wrong one does not starve the next."""
+        return (_GUESSES_PER_BYTE * (self._window.offset + len(self._window.view)) - self._guessed) // 2
 
     def _start_of_overrun_records(self, end: int) -> int | None:
         """Where bytes went missing, later records lie inside the stated length. Unlike nested records,
-        they run on past its end."""
+        they run on over the place of its checksum."""
         claimed = self._window.view[: end + HEADER_SIZE - 1]
         start = _kernel.find_header(claimed, HEADER_SIZE)
         while start >= 0:
             last = following = start
             while following < end and starts_with_header(claimed[following:]):
                 last, following = following, following + FRAMING_SIZE + stated_length(claimed[following:])
-            if following > end:
+            if following >= end:
                 return start if self._is_sound_record(last, following) else None
             start = _kernel.find_header(claimed, following)
         return None
 
     def _is_sound_record(self, start: int, end: int) -> bool:
-        if end - start > self._max_record_size or not self._may_guess(start, end) or not self._window.fill(end):
+        if end - start - FRAMING_SIZE > self._max_record_size or not self._window.fill(end):
             return False
+        if end - start > self._allowance():
+            return False
+        self._guessed += end - start
         footer = end - FOOTER_SIZE
         return checksum(self._window.view[start + HEADER_SIZE : footer]) == self._window.view[footer:end]
 
     def _end_of_intact_payload(self) -> int | None:
         """The first boundary ahead that is preceded by the checksum of all since the ruined header."""
-        if self._window.offset < self._guessed_until:
-            return None
         self._window.fill(_LOOKAHEAD)
-        view = self._window.view
+        view = self._window.view[: self._allowance()]
         crc, summed, end = 0, HEADER_SIZE, FRAMING_SIZE - 1
         while end < len(view):
             found = _kernel.find_header(view, end + 1)
@@ -105,7 +102,7 @@ class Salvager:
             crc, summed = _kernel.crc32c(view[summed : end - FOOTER_SIZE], crc), end - FOOTER_SIZE
             if mask(crc) == int.from_bytes(view[summed:end], "little"):
                 return end
-        self._guessed_until = self._window.offset + len(view)
+        self._guessed += len(view)
         return None
 
     def _drop_to_next_header(self) -> None:

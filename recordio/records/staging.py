@@ -17,9 +17,10 @@ import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO, Self
 
-from ..errors import storage_errors
+from ..errors import DataError, storage_errors
 from . import names, storage
 
 _MARKER = "marker"
@@ -56,12 +57,13 @@ class Staging:
     """Owns the staging area for the file or set at `path`, and removes it on exit."""
 
     def __init__(self, path: str, sync: bool = True) -> None:
-        self._path = path
-        self._folder = os.path.dirname(path) or "."
+        self._shown = path
+        self._path = str(Path(path).absolute())  # a Writer's caller may change folder before it closes
+        self._folder, self._name = os.path.split(self._path)
         self._sync = sync
 
     def __enter__(self) -> Self:
-        with storage_errors(self._path), ExitStack() as stack:
+        with storage_errors(self._shown), ExitStack() as stack:
             os.makedirs(self._folder, exist_ok=True)
             with _locked(self._folder):
                 _clear_dead_stagings(self._path)
@@ -70,7 +72,7 @@ class Staging:
                 stack.enter_context(_locked(own))
             # Workers of a cluster may run as other users; mkdtemp would shut them out.
             os.chmod(own, stat.S_IMODE(os.stat(self._folder).st_mode) | stat.S_IRWXU)
-            self.area = StagingArea(own, self._path, self._sync)
+            self.area = StagingArea(own, self._shown, self._sync)
             self._cleanup = stack.pop_all()
         return self
 
@@ -79,62 +81,72 @@ class Staging:
 
     def _remove(self, own: str) -> None:
         # After a failed roll-back it holds the old files, which the next writer restores.
-        if not _is_mid_change(self._path, own):
-            shutil.rmtree(own, ignore_errors=True)
+        with suppress(OSError):
+            if not _is_mid_change(self._path, own):
+                shutil.rmtree(own)
 
     def publish_file(self, key: str) -> None:
-        with storage_errors(self._path):
+        with storage_errors(self._shown):
             os.replace(self.area.path(key), self._path)
             self._sync_folders(self._folder)
 
     def publish_set(self, files: Mapping[str, str], manifest: bytes | None) -> None:
         """Replace the whole set. `files` maps paths relative to the set's folder to staged keys."""
-        with storage_errors(self._path), _locked(self._folder):
+        with storage_errors(self._shown), _locked(self._folder):
             _clear_dead_stagings(self._path)
             old = files_of_set(self._path)
-            name = os.path.basename(self._path)
-            if manifest is None and list(files) == [name] and set(old) <= {name}:
-                self.publish_file(files[name])
+            is_one_file = manifest is None and list(files) == [self._name] and set(old) <= {self._name}
+            if is_one_file and not _exists(names.marker_path(self._path)):
+                self.publish_file(files[self._name])
                 return
             # Files outside the set's own names, such as TFDS metadata, are replaced and restored too.
-            old += [path for path in set(files) - set(old) if os.path.lexists(self._beside(path))]
+            old += [path for path in sorted(set(files) - set(old)) if _is_replaceable(self._beside(path))]
             try:
-                self._change(files, old, manifest)
-            except BaseException:
+                self._mark(files, old, manifest)
+                self._exchange(files, old)
+                self._unmark(manifest)
+                if self._name in files:
+                    os.utime(self._path)
+            finally:
                 if _is_mid_change(self._path, self.area.folder):
                     _roll_back(self._path, self.area.folder)
-                raise
+                # Once the lock is released, any marker is another writer's.
+                with suppress(FileNotFoundError):
+                    os.unlink(self.area.path(_JOURNAL))
 
     def _beside(self, relative: str) -> str:
         return os.path.join(self._folder, relative)
 
-    def _change(self, files: Mapping[str, str], old: list[str], manifest: bytes | None) -> None:
-        meta, marker = self._beside(names.META_FOLDER), names.marker_path(self._path)
+    def _mark(self, files: Mapping[str, str], old: list[str], manifest: bytes | None) -> None:
         with self.area.create(_MARKER) as file:
             file.write(manifest or b"")
         with self.area.create(_JOURNAL) as file:
             file.write(json.dumps({"version": _JOURNAL_VERSION, "old": old, "new": dict(files)}).encode())
-        os.makedirs(meta, exist_ok=True)
-        os.replace(self.area.path(_MARKER), marker)
-        self._sync_folders(self.area.folder, meta)
+        os.makedirs(self._beside(names.META_FOLDER), exist_ok=True)
+        os.replace(self.area.path(_MARKER), names.marker_path(self._path))
+        self._sync_folders(self.area.folder, self._beside(names.META_FOLDER))
 
+    def _exchange(self, files: Mapping[str, str], old: list[str]) -> None:
         for number, relative in enumerate(old):
-            self._set_aside(relative, self.area.path(f"old-{number}"), stays=relative == os.path.basename(self._path))
-        if (name := os.path.basename(self._path)) not in files:
-            with suppress(FileNotFoundError):
-                os.unlink(self._beside(name))
+            backup = self.area.path(f"old-{number}")
+            self._set_aside(relative, backup, stays=relative == self._name and relative in files)
+        if self._name in files:
+            # Until the marker is gone, Make must not take the file for up to date.
+            os.utime(self.area.path(files[self._name]), (0, 0))
         for relative, key in files.items():
             os.replace(self.area.path(key), self._beside(relative))
-        self._sync_folders(self._folder, meta)
+        self._sync_folders(self._folder, self._beside(names.META_FOLDER))
 
+    def _unmark(self, manifest: bytes | None) -> None:
+        meta, marker = self._beside(names.META_FOLDER), names.marker_path(self._path)
         if manifest is None:
             os.unlink(marker)
-            with suppress(OSError):
-                os.rmdir(meta)
-            self._sync_folders(self._folder)
         else:
             os.replace(marker, names.manifest_path(self._path))
-            self._sync_folders(meta)
+        self._sync_folders(meta)
+        if manifest is None:
+            with suppress(OSError):
+                os.rmdir(meta)
 
     def _set_aside(self, relative: str, backup: str, stays: bool) -> None:
         if stays:
@@ -146,32 +158,41 @@ class Staging:
 
     def _sync_folders(self, *folders: str) -> None:
         for folder in folders if self._sync else ():
-            descriptor = os.open(folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            _sync_folder(folder)
 
 
 def files_of_set(path: str) -> list[str]:
     """All that a write to `path` replaces, relative to its folder: the manifest, records and indexes."""
     folder, name = os.path.split(path)
-    if not storage.is_folder(folder or "."):
-        return []
-    listing = storage.list_folder(folder)
+    listing = _listing(folder)
     found = [entry for entry, is_folder in listing.items() if not is_folder and names.belongs_to(entry, name)]
-    for entry in storage.list_folder(os.path.join(folder, names.META_FOLDER)) if listing.get(names.META_FOLDER) else ():
+    for entry in _listing(os.path.join(folder, names.META_FOLDER)) if listing.get(names.META_FOLDER) else ():
         owner, _, ending = entry.rpartition(".")
         if ending in ("json", "idx") and names.belongs_to(owner, name):
             found.insert(0, os.path.join(names.META_FOLDER, entry))
     return found
 
 
+def _listing(folder: str) -> dict[str, bool]:
+    # An I/O error taken for a missing folder would leave old files among the new, so a "no" is asked twice.
+    with storage_errors(folder):
+        return storage.list_folder(folder) if storage.is_folder(folder or ".") or _exists(folder or ".") else {}
+
+
 def recover(path: str) -> None:
     """Undo an interrupted replacement of the set at `path`, so that it can be an input again."""
-    if os.path.lexists(names.marker_path(path)):
-        with storage_errors(path), _locked(os.path.dirname(path) or "."):
-            _clear_dead_stagings(path)
+    with storage_errors(path):
+        if _exists(names.marker_path(path)):
+            with _locked(os.path.dirname(path) or "."):
+                _clear_dead_stagings(path)
+
+
+def _sync_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _staging_prefix(path: str) -> str:
@@ -221,14 +242,36 @@ def _exists(path: str) -> bool:
     return True
 
 
+def _is_replaceable(path: str) -> bool:
+    """A folder that is in the way must make the write fail, not be deleted with the old files."""
+    return _exists(path) and not stat.S_ISDIR(os.lstat(path).st_mode)
+
+
+def _read_journal(path: str) -> tuple[list[str], dict[str, str]]:
+    content = storage.read_bytes(path)
+    with suppress(ValueError, KeyError, TypeError):
+        journal = json.loads(content)
+        old, new = list(journal["old"]), dict(journal["new"])
+        stays_inside = all(
+            not os.path.isabs(name) and ".." not in name.split("/") for name in [*old, *new, *new.values()]
+        )
+        if journal["version"] == _JOURNAL_VERSION and stays_inside:
+            return old, new
+    hint = "upgrade recordio, or delete its folder, which holds the old files, and write the set anew"
+    raise DataError("the journal of an interrupted write is damaged, or of a later version", path, hint)
+
+
 def _roll_back(path: str, staging: str) -> None:
     """Safe to interrupt and to run again."""
-    folder = os.path.dirname(path)
-    journal = json.loads(storage.read_bytes(os.path.join(staging, _JOURNAL)))
-    for relative, key in journal["new"].items():
+    folder, marker = os.path.dirname(path) or ".", names.marker_path(path)
+    old, new = _read_journal(os.path.join(staging, _JOURNAL))
+    for relative, key in new.items():
         if not _exists(os.path.join(staging, key)) and _exists(os.path.join(folder, relative)):
             os.replace(os.path.join(folder, relative), os.path.join(staging, key))
-    for number, relative in enumerate(journal["old"]):
+    # In reverse, so that the manifest, which is Make's target, comes back last.
+    for number, relative in reversed(list(enumerate(old))):
         if _exists(backup := os.path.join(staging, f"old-{number}")):
             os.replace(backup, os.path.join(folder, relative))
-    os.unlink(names.marker_path(path))
+    _sync_folder(folder)
+    _sync_folder(os.path.dirname(marker))
+    os.unlink(marker)

@@ -23,7 +23,8 @@ class Window:
         while len(self.view) < size and not self.ended:
             # Growing in step with real data means that a false length allocates nothing.
             held = len(self.view)
-            buffer = memoryview(bytearray(held + max(self._step, min(size - held, 3 * held))))
+            # Growing by at least a quarter keeps the copying linear when many calls each want a little more.
+            buffer = memoryview(bytearray(held + max(self._step, held // 4, min(size - held, 3 * held))))
             buffer[:held] = self.view
             filled = held + self._readinto(buffer[held:])
             self.view, self.ended = buffer[:filled], filled < len(buffer)

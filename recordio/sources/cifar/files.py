@@ -87,10 +87,10 @@ def find_files(paths: Paths, log: RunLog) -> CifarFiles:
             _add_folder(found, spec, log)
             continue
         for part in file_parts(spec):
-            if part.path.lower().endswith(_ARCHIVE_ENDINGS):
-                _add_archive(found, part.path, log)
-            elif os.path.basename(part.path) not in (*META_NAMES, "readme.html", "file.txt~"):
-                _add_file(found, part.path)
+            if storage.is_pattern(spec):
+                found.dependencies.append(os.path.dirname(part.path) or ".")
+            if os.path.basename(part.path) not in (*META_NAMES, "readme.html", "file.txt~"):
+                _add_file(found, part.path, log)
     if not found.data:
         raise DataError("there are no CIFAR data files here", as_paths(paths)[0])
     for folder in dict.fromkeys(os.path.dirname(file.path) for file in found.data if file.size and not file.archive):
@@ -110,6 +110,9 @@ def _data_names(names: Iterable[str], where: str, log: RunLog) -> list[str]:
         raise DataError(f"this holds {len(editions)} editions of CIFAR", where, "name the files of one")
     if official and others:
         log.tally(f"passed over {{count}} .bin file(s) without an official name, such as {others[0]}", len(others))
+    numbers = {int(match[1]) for name in official if (match := re.search(r"_(\d{1,4})(\.bin)?$", name, re.I))}
+    if gaps := set(range(1, max(numbers, default=0))) - numbers:
+        log.tally(f"{where} has data_batch_{max(numbers)} but no data_batch_{min(gaps)}")
     return official or others
 
 
@@ -117,13 +120,17 @@ def _natural_order(name: str) -> list[str]:
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name.lower())]
 
 
-def _add_file(found: CifarFiles, path: str) -> None:
+def _add_file(found: CifarFiles, path: str, log: RunLog) -> None:
     size, head = storage.size_of(path), b""
     if size is not None:
         with storage.open_read(path) as file:
             head = file.read(_HEAD_SIZE)
-    found.data.append(CifarFile(path, size, head))
     found.dependencies.append(path)
+    # No first label is as high as gzip's first byte.
+    if path.lower().endswith(_ARCHIVE_ENDINGS) or head.startswith(b"\x1f\x8b\x08"):
+        _add_archive(found, path, log)
+    else:
+        found.data.append(CifarFile(path, size, head))
 
 
 def _add_folder(found: CifarFiles, folder: str, log: RunLog) -> None:
@@ -132,7 +139,7 @@ def _add_folder(found: CifarFiles, folder: str, log: RunLog) -> None:
     found.dependencies.append(folder)
     names = _data_names((name for name, is_folder in listing.items() if not is_folder), folder, log)
     for name in names:
-        _add_file(found, os.path.join(folder, name))
+        _add_file(found, os.path.join(folder, name), log)
     inner = [name for name, is_folder in listing.items() if is_folder and name.lower().startswith("cifar")]
     if not names and len(inner) == 1:
         _add_folder(found, os.path.join(folder, inner[0]), log)
@@ -153,12 +160,18 @@ def _add_archive(found: CifarFiles, path: str, log: RunLog) -> None:
                 found.metas[inner] = content.read(_MAX_META_SIZE)
             elif _OFFICIAL.fullmatch(os.path.basename(member.name)) or member.name.lower().endswith(".bin"):
                 members[member.name] = CifarFile(inner, member.size, content.read(_HEAD_SIZE), path, member)
-        # tarfile stops short of gzip's checksum, the only guard on the pixels.
-        while archive.fileobj and archive.fileobj.read(1 << 20):
-            pass
+        _check_end(archive)
     found.data += [members[name] for name in _data_names(members, path, log)]
     found.has_collection = True
-    found.dependencies.append(path)
+
+
+def _check_end(archive: tarfile.TarFile) -> None:
+    """tarfile takes a cut or damaged header for the end, and stops short of gzip's checksum."""
+    while rest := archive.fileobj.read(1 << 20):
+        if rest.strip(b"\0"):
+            raise tarfile.ReadError("a member's header is unreadable")
+    if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("its end marker is missing")
 
 
 @contextmanager
@@ -168,7 +181,7 @@ def _open_archive(path: str) -> Iterator[tarfile.TarFile]:
             yield archive
     except (tarfile.TarError, EOFError, BadGzipFile, zlib.error) as error:
         reason = str(error).splitlines()[0].rstrip(":")
-        raise DataError(f"the archive is damaged or truncated ({reason})", path, "download it again") from None
+        raise DataError(f"not a whole tar archive ({reason})", path, "download it again, or unpack it") from None
 
 
 def open_each(files: Iterable[CifarFile]) -> Generator[tuple[CifarFile, IO[bytes]], None, None]:

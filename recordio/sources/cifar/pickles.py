@@ -7,18 +7,48 @@ from typing import IO, Any
 
 import numpy as np
 
-from ...errors import DataError, Place, RecordIOError
+from ...errors import DataError, RecordIOError
 from ...example.columns import Array
 
 PICTURE_SIZE = 3072
 
-# Taken from an array's own recipes, since NumPy has moved these functions between modules.
-_RECONSTRUCT, _FROM_BUFFER = (np.zeros(1).__reduce_ex__(protocol)[0] for protocol in (2, 5))
+
+class _Dtype:
+    """NumPy trusts a pickle's account of a type and of an array's memory, so stand-ins take both."""
+
+    def __init__(self, code: str | bytes, *_: object) -> None:
+        self.value = np.dtype(as_text(code))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.value = self.value.newbyteorder(as_text(state[1]))  # type: ignore[arg-type]
+
+
+class _Array:
+    value: Array | None = None
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, shape, dtype, is_fortran, content = state
+        if isinstance(content, list):
+            self.value = np.fromiter(map(_unwrapped, content), object, len(content)).reshape(shape)
+        else:
+            self.value = np.frombuffer(content, dtype.value).reshape(shape, order="F" if is_fortran else "C")
+
+
+def _from_buffer(content: bytes, dtype: _Dtype, shape: tuple[int, ...], order: str) -> _Array:
+    array = _Array()
+    array.__setstate__((1, shape, dtype, order == "F", content))
+    return array
+
+
+def _unwrapped(value: object) -> Any:
+    return value.value if isinstance(value, _Array) else value
+
+
 _ALLOWED: dict[tuple[str, str], Any] = {
-    ("numpy", "ndarray"): np.ndarray,
-    ("numpy", "dtype"): np.dtype,
-    **{(f"numpy.{core}.multiarray", "_reconstruct"): _RECONSTRUCT for core in ("core", "_core")},
-    **{(f"numpy.{core}.numeric", "_frombuffer"): _FROM_BUFFER for core in ("core", "_core")},
+    ("numpy", "ndarray"): _Array,
+    ("numpy", "dtype"): _Dtype,
+    **{(f"numpy.{core}.multiarray", "_reconstruct"): lambda *_: _Array() for core in ("core", "_core")},
+    **{(f"numpy.{core}.numeric", "_frombuffer"): _from_buffer for core in ("core", "_core")},
     # How Python 3 writes bytes in protocol 2.
     ("_codecs", "encode"): lambda text, _codec: str.encode(text, "latin-1"),
 }
@@ -34,7 +64,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 def load_dict(file: IO[bytes], path: str) -> dict[str, Any]:
     try:
         loaded = _ArrayUnpickler(file, encoding="bytes").load()
-        return {as_text(key): value for key, value in loaded.items()}
+        return {as_text(key): _unwrapped(value) for key, value in loaded.items()}
     except RecordIOError:
         raise
     except Exception as error:  # a damaged pickle can raise nearly anything
@@ -48,26 +78,33 @@ def as_text(value: object) -> str:
 def label_array(batch: dict[str, Any], key: str, rows: int, path: str) -> Array:
     if key not in batch:
         raise DataError(f"the pickle has no {key!r}", path, "check --variant")
-    labels = np.array(batch[key], object)
-    if labels.shape != (rows,) or not all(type(label) is int and abs(label) < 2**63 for label in labels):
+    labels = batch[key].tolist() if isinstance(batch[key], np.ndarray) and batch[key].shape == (rows,) else batch[key]
+    is_list = isinstance(labels, list | tuple) and len(labels) == rows
+    if not is_list or not all(type(label) is int and abs(label) < 2**63 for label in labels):
         raise DataError(f"{key!r} is not one integer for each of the {rows:,} pictures", path)
-    return labels.astype(np.int64)
+    return np.array(labels, np.int64)
 
 
-def picture_array(batch: dict[str, Any], path: str) -> Array:
-    """One row of planar pixels for each picture."""
+def stored_pictures(batch: dict[str, Any], path: str) -> Array:
     data = batch.get("data")
     if not isinstance(data, np.ndarray) or data.ndim == 0:
         raise DataError("the pickle has no 'data' array", path)
-    if data.dtype == np.uint8 and data.shape[1:] == (PICTURE_SIZE,):
-        return np.ascontiguousarray(data)
+    return data
+
+
+def planar_rows(pictures: Array) -> tuple[Array, dict[int, str]]:
+    """A row of planes for each picture, and what is wrong with those that are left blank."""
+    if pictures.dtype == np.uint8 and pictures.shape[1:] == (PICTURE_SIZE,):
+        return np.ascontiguousarray(pictures), {}
     # Repackers also store arrays of arrays, or of Python integers.
-    rows = np.empty((len(data), PICTURE_SIZE), np.uint8)
-    for number, picture in enumerate(data):
+    rows, causes = np.zeros((len(pictures), PICTURE_SIZE), np.uint8), {}
+    for number, picture in enumerate(pictures):
         try:
-            if np.shape(picture) not in ((PICTURE_SIZE,), (1, PICTURE_SIZE)):
-                raise ValueError(f"its shape is {np.shape(picture)}")
-            rows[number] = np.frombuffer(bytes(np.ravel(picture).tolist()), np.uint8)
+            if not isinstance(picture, np.ndarray):
+                raise TypeError(f"its type is {type(picture).__name__}")
+            if picture.shape not in ((PICTURE_SIZE,), (1, PICTURE_SIZE)):
+                raise ValueError(f"its shape is {picture.shape}")
+            rows[number] = np.frombuffer(bytes(picture.ravel().tolist()), np.uint8)
         except (TypeError, ValueError) as error:
-            raise DataError(f"the picture is not a row of 3,072 bytes: {error}", Place(path, record=number)) from None
-    return rows
+            causes[number] = f"the picture is not a row of 3,072 bytes: {error}"
+    return rows, causes

@@ -16,7 +16,7 @@ from ...runlog import RunLog
 from ..base import ColumnSource
 from ..fixed_length import read_rows, short_record
 from .files import CifarFile, CifarFiles, open_each
-from .pickles import PICTURE_SIZE, label_array, load_dict, picture_array
+from .pickles import PICTURE_SIZE, label_array, load_dict, planar_rows, stored_pictures
 from .variants import VARIANTS, choose_variant, label_names
 
 _SIZES = {"height": 32, "width": 32, "channels": 3}
@@ -26,6 +26,7 @@ class _Chunk(NamedTuple):
     rows: Array  # each ends with a picture's planes
     labels: list[Array]
     place: Locator
+    bad_pictures: dict[int, str]  # causes by row
 
 
 class CifarSource(ColumnSource[CifarFile, _Chunk]):
@@ -37,7 +38,7 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
         self.schema = {"image": FeatureInfo("bytes", tuple(_SIZES.values()), "uint8")}
         self.schema |= {name: FeatureInfo("int64", ()) for name in _SIZES}
         for label in self.variant.labels:
-            self.schema[label.feature] = FeatureInfo("int64", (), label_names=label_names(files.metas, label))
+            self.schema[label.feature] = FeatureInfo("int64", (), label_names=label_names(files.metas, label, log))
         for file in self.parts:
             self._check_size(file, log)
 
@@ -71,19 +72,20 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
                 continue
             for cut in read_rows(content, file.path, self.variant.row_size, log):
                 rows = np.frombuffer(cut.data, np.uint8).reshape(-1, cut.row_size)
-                yield _Chunk(rows, list(rows[:, :-PICTURE_SIZE].T), cut.locator())
+                yield _Chunk(rows, list(rows[:, :-PICTURE_SIZE].T), cut.locator(), {})
 
     def _pickle_chunks(self, path: str, content: IO[bytes]) -> Iterator[_Chunk]:
         batch = load_dict(content, path)
-        pictures = picture_array(batch, path)
+        pictures = stored_pictures(batch, path)
         labels = [label_array(batch, label.pickle_key, len(pictures), path) for label in self.variant.labels]
         step = CHUNK_SIZE // PICTURE_SIZE
         for start in range(0, len(pictures), step):
             rows = slice(start, start + step)
-            yield _Chunk(pictures[rows], [column[rows] for column in labels], _counting_from(path, start))
+            planes, causes = planar_rows(pictures[rows])
+            yield _Chunk(planes, [column[rows] for column in labels], _counting_from(path, start), causes)
 
     def decode(self, chunk: _Chunk, log: RunLog) -> Batch:
-        rows, labels, place = self._without_bad_labels(chunk, log)
+        rows, labels, place, _ = self._without_bad_rows(chunk, log)
         stride = rows.shape[1]
         pixels = _kernel.interleave(rows, stride, stride - PICTURE_SIZE, 3, PICTURE_SIZE // 3)
         columns = {"image": Column.of_raw(np.frombuffer(pixels, np.uint8).reshape(-1, PICTURE_SIZE))}
@@ -92,8 +94,8 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
             columns[label.feature] = Column.of_numbers(values)
         return Batch(len(rows), columns, place)
 
-    def _without_bad_labels(self, chunk: _Chunk, log: RunLog) -> _Chunk:
-        causes: dict[int, str] = {}
+    def _without_bad_rows(self, chunk: _Chunk, log: RunLog) -> _Chunk:
+        causes = dict(chunk.bad_pictures)
         for label, values in zip(self.variant.labels, chunk.labels, strict=True):
             for row in np.flatnonzero((values < 0) | (values >= label.classes)).tolist():
                 limit = f"CIFAR-{self.variant.number}'s range, 0 to {label.classes - 1}"
@@ -102,9 +104,11 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
             return chunk
         place = chunk.place
         for row, cause in sorted(causes.items()):
-            log.fault(DataError(cause, place(row), "check --variant, or leave it out with --on-error skip"))
+            check = "" if row in chunk.bad_pictures else "check --variant, or "
+            log.fault(DataError(cause, place(row), f"{check}leave it out with --on-error skip"))
         kept = np.delete(np.arange(len(chunk.rows)), list(causes))
-        return _Chunk(chunk.rows[kept], [values[kept] for values in chunk.labels], lambda row: place(int(kept[row])))
+        labels = [values[kept] for values in chunk.labels]
+        return _Chunk(chunk.rows[kept], labels, lambda row: place(int(kept[row])), {})
 
 
 def _counting_from(path: str, first: int) -> Locator:

@@ -9,6 +9,9 @@ from contextlib import closing
 from typing import NamedTuple
 
 from ...errors import DataError, UsageError
+from ...records.compression import SNIFF_SIZE
+from ...records.impostors import guess_content
+from ...runlog import RunLog
 from .files import CifarFile, open_each
 from .pickles import PICTURE_SIZE, as_text, load_dict
 
@@ -62,6 +65,8 @@ def _variant_of(file: CifarFile) -> Variant:
         raise UsageError("a pipe's variant can't be told in advance", file.path, "give --variant 10 or 100")
     by_size = [variant for variant in VARIANTS.values() if file.size % variant.row_size == 0]
     by_labels = [variant for variant in VARIANTS.values() if _labels_fit(file.head, variant)]
+    if not by_size and not by_labels and (guess := guess_content(file.head[:SNIFF_SIZE])):
+        raise DataError(f"not a CIFAR file: it seems to be {guess[0]}", file.path, guess[1])
     by_name = [CIFAR_10] if file.split and "batch" in file.name.lower() else [CIFAR_100] if file.split else []
     by_both = [variant for variant in by_size if variant in by_labels]
     # Only CIFAR-10 has "batch" files, whereas anyone may call a file train.bin.
@@ -87,14 +92,32 @@ def _labels_fit(head: bytes, variant: Variant) -> bool:
     return all(max(column, default=0) < label.classes for column, label in zip(columns, variant.labels, strict=True))
 
 
-def label_names(metas: Mapping[str, bytes], label: Label) -> tuple[str, ...] | None:
-    for path, content in metas.items():
-        try:
-            if os.path.basename(path) == label.names_file:
-                lines = content.decode("utf-8-sig").splitlines()
-                return tuple(line.strip() for line in lines if line.strip())
-            if not path.endswith(".txt") and (names := load_dict(io.BytesIO(content), path).get(label.names_key)):
-                return tuple(map(as_text, names))
-        except (UnicodeDecodeError, TypeError):
-            raise DataError("the label names are not UTF-8 text", path, "save the file as UTF-8") from None
-    return None
+def label_names(metas: Mapping[str, bytes], label: Label, log: RunLog) -> tuple[str, ...] | None:
+    found = {names: path for path, content in metas.items() if (names := _names_in(path, content, label))}
+    if not found:
+        return None
+    (names, path), *others = found.items()
+    if others:
+        raise DataError(f"its label names differ from those of {path}", others[0][1], "convert each set by itself")
+    if len(names) > label.classes:
+        cause = f"it has {len(names):,} label names, but there are {label.classes} classes"
+        raise DataError(cause, path, "give one name a line, and nothing else")
+    if len(names) < label.classes:
+        # Each split meets the same file, and a note without {count} is printed once.
+        log.tally(f"{path} names only {len(names)} of the {label.classes} classes")
+    return names
+
+
+def _names_in(path: str, content: bytes, label: Label) -> tuple[str, ...]:
+    try:
+        if os.path.basename(path) == label.names_file:
+            text = content.decode("utf-8-sig")
+            if "\0" not in text:  # as UTF-16 would have
+                return tuple(line.strip() for line in text.splitlines() if line.strip())
+        elif path.endswith(".txt") or not content.startswith(b"\x80"):
+            return ()
+        else:
+            return tuple(map(as_text, load_dict(io.BytesIO(content), path).get(label.names_key, ())))
+    except (UnicodeDecodeError, TypeError):
+        pass
+    raise DataError("the label names are not UTF-8 text", path, "save the file as UTF-8")

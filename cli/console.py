@@ -44,7 +44,17 @@ def say(message: str, label: str = "", colour: str | None = None) -> None:
     from recordio.text import printable
 
     prefix = click.style(label, fg=colour, bold=True) if label and has_colour(sys.stderr) else label
-    sys.stderr.write(f"{prefix}{printable(message)}\n")
+    try:
+        sys.stderr.write(f"{prefix}{printable(message)}\n")
+    except OSError:
+        # That nobody reads the notes must neither stop the work nor change its exit status.
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Python flushes a stream at exit, and would fail in the same way again."""
+    if stream in (sys.__stdout__, sys.__stderr__):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def summary(message: str) -> None:

@@ -77,19 +77,30 @@ def recordio() -> None:
 def run(arguments: list[str]) -> int:
     console.quiet = False
     try:
-        try:
-            with recordio.make_context("recordio", list(arguments)) as context:
-                recordio.invoke(context)
-        finally:
-            sys.stdout.flush()
+        return _flushed(_invoke(arguments))
+    except (KeyboardInterrupt, _Terminated) as stop:
+        console.discard(sys.stdout)  # flushing would wait for a reader that has stalled
+        return 128 + int(stop.args[0] if isinstance(stop, _Terminated) else signal.SIGINT)
+
+
+def _flushed(status: int) -> int:
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        console.discard(sys.stdout)
+        # A closed pipe must not hide a failure that has been reported.
+        return status or (0 if isinstance(error, BrokenPipeError) else _report(error))
+    return status
+
+
+def _invoke(arguments: list[str]) -> int:
+    try:
+        with recordio.make_context("recordio", list(arguments)) as context:
+            recordio.invoke(context)
     except click.exceptions.Exit as stop:
         return stop.exit_code
-    except KeyboardInterrupt:
-        return 130
-    except _Terminated as stop:
-        return 128 + int(stop.args[0])
     except BrokenPipeError:
-        _drop_pending_output()
+        console.discard(sys.stdout)
     except click.UsageError as error:
         _report_usage(error)
         return 2
@@ -115,18 +126,11 @@ def _report(error: Exception) -> int:
     if isinstance(error, OSError):
         # The library names its own files, so one without a name is standard output.
         console.error(f"{error.filename or 'standard output'}: {error.strerror or error}")
-        _drop_pending_output()
         return 3
     if isinstance(error, MemoryError):
         console.error("out of memory", "fewer threads (-j) need less")
         return 3
     raise error
-
-
-def _drop_pending_output() -> None:
-    """Python flushes at exit, and would complain of the same failure again."""
-    if sys.stdout is sys.__stdout__:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def _terminate(number: int, _: object) -> NoReturn:

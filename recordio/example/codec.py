@@ -31,7 +31,8 @@ def decode_runs(frames: Frames, names: Iterable[str] | None = None) -> Iterator[
     A new run starts where a feature changes kind, or where keys are too many for columns. A record that fits
     no batch comes alone, with None: it is no Example, or one of its feature lists mixes kinds.
     """
-    wanted = None if names is None else tuple(names)
+    # A name typed with bytes that are not UTF-8 matches no key, and the kernel can't take it.
+    wanted = None if names is None else tuple(name for name in names if name.encode(errors="ignore").decode() == name)
     while len(frames):
         rows, decoded, sequences = _kernel.decode(frames.data, frames.bounds, wanted)
         run, frames = frames.slice(0, rows or 1), frames.slice(rows or 1)

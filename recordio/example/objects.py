@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from .schema import FeatureInfo, Schema, common_shape
 from .values import FEATURE_LISTS_KEY, Feature, join_payload, serialize_feature
 
 _TEXT = (str, bytes, bytearray, memoryview)
+_NESTING = {list, tuple, bytearray, memoryview}
 
 
 class ObjectEncoder:
@@ -23,19 +25,29 @@ class ObjectEncoder:
         self.schema: Schema = {}
         self._step_schema: Schema = {}
 
-    def encode(self, record: Mapping[str, Any]) -> bytes:
-        """Raises ValueError, naming the feature, and then remembers nothing of the record."""
-        schema, step_schema = dict(self.schema), dict(self._step_schema)
+    def encode(self, record: Mapping[str, Any], check: Callable[[bytes], None] | None = None) -> bytes:
+        """Raises ValueError, naming the feature. Nothing is remembered of a record that it or `check` refuses."""
+        schema, step_schema = ChainMap({}, self.schema), ChainMap({}, self._step_schema)
         features = {name: _encode(name, value, schema) for name, value in record.items() if name != FEATURE_LISTS_KEY}
         lists = record.get(FEATURE_LISTS_KEY)
-        if lists is not None:
-            lists = {name: [_encode(name, step, step_schema) for step in steps] for name, steps in lists.items()}
-        payload = join_payload(features, lists)
-        self.schema, self._step_schema = schema, step_schema
+        payload = join_payload(features, None if lists is None else _encode_lists(lists, step_schema))
+        if check:
+            check(payload)
+        self.schema.update(schema.maps[0])
+        self._step_schema.update(step_schema.maps[0])
         return payload
 
 
-def _encode(name: str, value: Any, schema: Schema) -> bytes:
+def _encode_lists(lists: Any, schema: MutableMapping[str, FeatureInfo]) -> dict[str, list[bytes]]:
+    if not isinstance(lists, Mapping):
+        raise ValueError(f"{FEATURE_LISTS_KEY} is a dict of lists, not {type(lists).__name__}")
+    for name, steps in lists.items():
+        if not isinstance(name, str) or isinstance(steps, (*_TEXT, Mapping)) or not isinstance(steps, Iterable):
+            raise ValueError(f"feature list {name!r} needs a string as its name and a list of steps as its value")
+    return {name: [_encode(name, step, schema) for step in steps] for name, steps in lists.items()}
+
+
+def _encode(name: str, value: Any, schema: MutableMapping[str, FeatureInfo]) -> bytes:
     if not isinstance(name, str):
         raise ValueError(f"the feature name {name!r} is not a string")
     known = schema.get(name)
@@ -50,7 +62,7 @@ def _encode(name: str, value: Any, schema: Schema) -> bytes:
         # A single value and a list of them are stored alike.
         shapes = ((1,) if each.shape == () and not each.dtype else each.shape for each in (known, info))
         info = replace(info, shape=common_shape(*shapes))
-    if info:
+    if info and info != known:
         schema[name] = info
     return serialized
 
@@ -60,10 +72,14 @@ def _serialize(value: Any, known: FeatureInfo | None) -> tuple[bytes, FeatureInf
         return b"", None
     if isinstance(value, _TEXT):
         return messages.bytes_feature([_as_bytes(value)]), FeatureInfo("bytes", ())
-    if hasattr(value, "__array__") and (array := np.asarray(value)).ndim and array.dtype.kind in "biufc":
-        return _serialize_array(array)
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        if array.dtype.kind in "mM" or np.ma.is_masked(value):
+            raise ValueError("can't store times or masked values; turn them into numbers or text first")
+        if array.ndim and array.dtype.kind in "biufc":
+            return _serialize_array(array)
     # As objects, text keeps its trailing zeros and large integers their digits.
-    objects = np.array(value, object)
+    objects = np.array(_with_plain_bytes(value), object)
     items = objects.ravel().tolist()
     types = set(map(type, items))
     if not items:
@@ -79,6 +95,15 @@ def _serialize(value: Any, known: FeatureInfo | None) -> tuple[bytes, FeatureInf
     if wide := [item for item in map(int, items) if not -(2**63) <= item < 2**63]:
         raise ValueError(f"{wide[0]} does not fit int64")
     return messages.int64_feature(map(int, items)), FeatureInfo("int64", objects.shape)
+
+
+def _with_plain_bytes(value: Any) -> Any:
+    """NumPy would take a bytearray in a list for a row of numbers."""
+    if isinstance(value, bytearray | memoryview):
+        return bytes(value)
+    if isinstance(value, list | tuple) and not _NESTING.isdisjoint(map(type, value)):
+        return [_with_plain_bytes(item) for item in value]
+    return value
 
 
 def _serialize_array(array: Array) -> tuple[bytes, FeatureInfo]:

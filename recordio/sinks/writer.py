@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from types import TracebackType
 from typing import Any, Self
 
+from .._kernel.wire import FRAMING_SIZE
 from ..errors import DataError, Place, StorageError, UsageError, storage_errors
 from ..example.objects import ObjectEncoder
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
@@ -59,21 +60,27 @@ class Writer:
         if not isinstance(record, Mapping):
             raise UsageError(f"a record is a dict, not {type(record).__name__}", hint="write_raw takes bytes")
         try:
-            payload = self._objects.encode(record)
+            payload = self._objects.encode(record, self._check_size)
         except ValueError as error:
             raise DataError(str(error), Place(self._output.path, record=self._records)) from None
-        self.write_raw(payload)
+        self._add(payload)
 
     def write_raw(self, payload: bytes) -> None:
         """Add a record that is already serialized."""
-        if not self._abandon.alive:
-            raise UsageError("the writer is closed", self._output.path)
         payload = bytes(memoryview(payload))
+        self._check_size(payload)
+        self._add(payload)
+
+    def _check_size(self, payload: bytes) -> None:
         if len(payload) > self._max_record_size:
             cause = f"the record has {len(payload):,} bytes, over the limit of {self._max_record_size:,}"
             raise DataError(cause, Place(self._output.path, record=self._records), "raise max_record_size")
+
+    def _add(self, payload: bytes) -> None:
+        if not self._abandon.alive:
+            raise UsageError("the writer is closed", self._output.path)
         self._waiting.append(payload)
-        self._waiting_size += len(payload) + 16
+        self._waiting_size += len(payload) + FRAMING_SIZE
         self._records += 1
         if self._waiting_size >= CHUNK_SIZE:
             self._flush()
@@ -87,9 +94,11 @@ class Writer:
         self._flush()
         self._store(self._encoder.finish())
         self._abandon.detach()
+        self._has_failed = True  # unless the rest succeeds
         with self._stack:
             self._file_stack.close()
             self._set.publish([self._encoder.result()], self._objects.schema)
+        self._has_failed = False
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,212 @@
+"""Delimited text as a feature a column."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+import numpy as np
+
+from ...errors import DataError, Place, UsageError
+from ...example.columns import Batch, Column
+from ...example.schema import FeatureInfo
+from ...pipeline.engine import ordered_map
+from ...records.inputs import Path, Paths
+from ...records.window import CHUNK_SIZE
+from ...runlog import RunLog
+from ..base import ColumnSource
+from ..lines import LineReader, line_locator
+from ..spool import InputFile, rereadable_files
+from ..stored_types import as_names, checked_types, feature_info, note_absent, note_lost_digits, shown
+from . import labels
+from .blocks import MAX_ROW_SIZE, Block, cut_blocks, report
+from .cells import Cells
+from .decoder import Decoder
+from .inference import Inference, Plan
+from .layout import Layout
+from .options import Options, checked_delimiter
+from .table import Table
+
+R = TypeVar("R")
+
+SAMPLE_SIZE = CHUNK_SIZE
+# Enough to tell most text columns, which the rest of the sample can then pass over.
+_FIRST_LOOK_ROWS = 64
+
+
+class CsvSource(ColumnSource[InputFile, Block]):
+    """Types come from the first megabyte. A later row that contradicts them raises SchemaChanged."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        log: RunLog,
+        *,
+        delimiter: str | None = None,
+        no_quotes: bool = False,
+        encoding: str | None = None,
+        skip_rows: int = 0,
+        no_header: bool | None = None,
+        names: Iterable[str] | None = None,
+        features: Iterable[str] | None = None,
+        type: Mapping[str, object] | None = None,
+        default: Mapping[str, object] | None = None,
+        require: Iterable[str] | None = None,
+        na: Iterable[str] | None = None,
+        decimal: str | None = None,
+        label: str | None = None,
+        label_map: Path | None = None,
+    ) -> None:
+        if label_map is not None and label is None:
+            raise UsageError("--label-map needs --label, to say which column holds the classes")
+        self.options = Options(
+            delimiter=checked_delimiter(delimiter),
+            quotes=not no_quotes,
+            no_header=no_header,
+            names=as_names(names),
+            features=as_names(features),
+            types=checked_types(type) | ({label: "text"} if label and label_map else {}),
+            defaults={name: _as_text(value) for name, value in (default or {}).items()},
+            required=as_names(require) or [],
+            na=[_as_text(marker).strip() for marker in as_names(na) or []],
+            decimal=decimal,
+            label=label,
+        )
+        self._reader = LineReader(encoding, skip_rows, lone_cr=True, limit=MAX_ROW_SIZE)
+        self.parts = rereadable_files(paths)
+        self.schema = {}
+        self._label_map = None if label_map is None else os.fspath(label_map)
+        self._classes = None if self._label_map is None else labels.read_label_map(self._label_map)
+        self._layout: Layout | None = None
+        self._inference: Inference | None = None
+        self._plan = Plan({}, {}, ".", [])
+        self._sample(log.silent())
+
+    def dependencies(self) -> list[str]:
+        return super().dependencies() + ([self._label_map] if self._label_map else [])
+
+    def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Block]:
+        for note in self._plan.notes:
+            log.tally(note.replace("{count}", "{ count }"))
+        for file in parts:
+            with closing(self._reader.read(file, log)) as runs:
+                for block in cut_blocks(runs, self.options, log):
+                    self._check_columns(block.layout)
+                    yield block
+
+    def _check_columns(self, layout: Layout) -> None:
+        """Files may order their columns as they like."""
+        first = self._layout or layout
+        if layout.names == first.names:
+            return
+        theirs, ours = set(layout.names), set(first.names)
+        odd = ours ^ theirs if self.options.features is None else set(self._plan.types) - theirs
+        if odd:
+            cause = f"only one of this file and {first.path} has the column {shown(min(odd))}"
+            place = Place(layout.path, line=layout.header_line or None)
+            raise DataError(cause, place, "name the columns that all files have with --features")
+
+    def _sample(self, log: RunLog) -> None:
+        size = rows = 0
+        for block in self.chunks(self.parts, log):
+            if self._inference is None:
+                self._layout, names = block.layout, self.options.chosen(block.layout.names, block.layout.path)
+                self._inference = Inference(names, block.layout, self.options)
+                self._plan.types.update(dict.fromkeys(names))
+            table = block.rows([])
+            for piece in slice(_FIRST_LOOK_ROWS), slice(_FIRST_LOOK_ROWS, None):
+                self._inference.add(self._inference.examiner().examine(table.select(piece), block.layout))
+            if len(table) and not rows and block.layout.header:
+                self._inference.refuse_second_header(table.place(0))
+            size, rows = size + len(block.text.data), rows + len(table)
+            if size >= SAMPLE_SIZE // 2 and rows:
+                break
+        self._adopt_plan(None, log)
+
+    def settle(self, threads: int | None, log: RunLog) -> None:
+        if self._inference:
+            examiner = self._inference.examiner()
+            for found in self._each_table(examiner.examine, "checking types", threads, log):
+                self._inference.add(found)
+            self._adopt_plan(threads, log)
+
+    def _each_table(
+        self, work: Callable[[Table, Layout], R], phase: str, threads: int | None, log: RunLog
+    ) -> Iterator[R]:
+        """An extra pass over the sound rows. The others are left for the pass that converts."""
+
+        def run(block: Block) -> R:
+            log.advance(len(block.text.data))
+            return work(block.rows([]), block.layout)
+
+        log.begin(phase, None)
+        return ordered_map(run, self.chunks(self.parts, log.silent()), threads)
+
+    def _adopt_plan(self, threads: int | None, log: RunLog) -> None:
+        if self._inference is None:
+            return
+        self._plan = plan = self._inference.plan()
+        self.schema = {name: feature_info(type_name, ()) for name, type_name in plan.types.items() if type_name}
+        if (label := self.options.label) not in self.schema or label is None:
+            return
+        info = self.schema.pop(label)
+        if plan.types[label] == "text":
+            self._classes = self._classes or self._find_classes(label, threads, log)
+            self._class_cells = Cells.of(self._classes)
+            plan.notes.extend(labels.lookalike_notes(self._classes))
+            info = FeatureInfo("int64", (), label_names=tuple(self._classes))
+        self.schema |= {"label": info, "label_name": FeatureInfo("bytes", ())}
+
+    def _find_classes(self, label: str, threads: int | None, log: RunLog) -> list[str]:
+        """Tables are often sorted by class, so no sample will do."""
+
+        def distinct(table: Table, layout: Layout) -> list[str]:
+            return labels.distinct(Decoder(table, self._plan, self.options).text(label, layout.names.index(label)))
+
+        return labels.sorted_classes(self._each_table(distinct, "finding classes", threads, log), label)
+
+    def decode(self, chunk: Block, log: RunLog) -> Batch:
+        faults: list[DataError] = []
+        decoder = Decoder(chunk.rows(faults), self._plan, self.options, faults)
+        columns = self._columns(decoder, chunk.layout)
+        report(faults, log)
+        if faults:
+            bad = [fault.place.line for fault in faults if fault.place]
+            table = decoder.table.select(np.isin(decoder.table.lines, bad, invert=True))
+            decoder = Decoder(table, self._plan, self.options)
+            columns = self._columns(decoder, chunk.layout)
+        table = decoder.table
+        for name, column in columns.items():
+            note_absent(name, len(table) - column.offsets[-1], log)
+        for name, count in decoder.lost.items():
+            note_lost_digits(name, count, log)
+        log.tally("{count} row(s) with nothing but delimiters were passed over", table.bare_rows)
+        if chunk.is_last and len(table) > 1:
+            _note_totals(table, log)
+        return Batch(len(table), columns, line_locator(table.path, table.lines))
+
+    def _columns(self, decoder: Decoder, layout: Layout) -> dict[str, Column]:
+        types, label = self._plan.types, self.options.label
+        numbers = {name: number for number, name in enumerate(layout.names) if name in types}
+        decoded = decoder.columns(numbers)
+        columns = {name: decoded[name] for name, type_name in types.items() if type_name}
+        if label is not None and (values := columns.pop(label, None)) is not None:
+            if types[label] == "text":
+                ids = labels.label_column(values, self._class_cells, decoder.table, decoder.faults)
+                columns |= {"label": ids, "label_name": values}
+            else:
+                columns |= {"label": values, "label_name": decoder.text(label, numbers[label])}
+        return columns
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def _note_totals(table: Table, log: RunLog) -> None:
+    first = next(filter(None, table.row(len(table) - 1)), "")
+    if re.fullmatch(r"(?i)(grand )?(totals?|sum):?", first):
+        log.tally(f"the last row ({table.place(len(table) - 1)}) begins with {first!r}, but was kept as a record")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from ..records.compression import Deflater, deflate_block
@@ -37,12 +36,6 @@ class Piece(NamedTuple):
         return self
 
 
-def index_lines(frames: Frames, offset: int) -> bytes:
-    """DALI's index of frames that start at `offset` in their file."""
-    shift = offset - frames.bounds[0]
-    return "".join([f"{start + shift} {end - start}\n" for start, end in pairwise(frames.bounds)]).encode()
-
-
 class ShardEncoder:
     def __init__(self, key: str, codec: str, index: bool, digest: bool) -> None:
         self.key = key
@@ -59,8 +52,12 @@ class ShardEncoder:
     def add(self, frames: Frames) -> Iterator[Piece]:
         if self._deflater:
             yield from (Piece(self, block, True) for block in self._deflater.full_blocks(frames.framed))
+        elif self.index_key:
+            from ..records.index import index_lines  # it needs NumPy, which merely copying records does not
+
+            yield Piece(self, frames.framed, False, index_lines(frames.bounds, self._offset))
         else:
-            yield Piece(self, frames.framed, False, index_lines(frames, self._offset) if self.index_key else b"")
+            yield Piece(self, frames.framed)
         self._records += len(frames)
         self._offset += len(frames.framed)
 

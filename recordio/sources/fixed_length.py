@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from gzip import BadGzipFile
 from typing import IO, NamedTuple
 
 from ..errors import DataError, Locator, Place
@@ -34,12 +37,25 @@ def short_record(place: Place, found: int, row_size: int, hint: str | None) -> D
 
 
 def read_rows(
-    file: IO[bytes], path: str, row_size: int, log: RunLog, hint: str | None = None, offset: int = 0
+    file: IO[bytes],
+    path: str,
+    row_size: int,
+    log: RunLog,
+    hint: str | None = None,
+    offset: int = 0,
+    footer: int = 0,
+    counts_progress: bool = True,
 ) -> Iterator[Rows]:
-    """From the file's position, which is `offset`, to its end. A leftover tail is a fault."""
-    record = 0
+    """From the file's position, which is `offset`, to `footer` bytes before its end. A leftover tail is a fault."""
+    record, held = 0, file.read(footer)
+    if len(held) < footer:
+        log.fault(DataError(f"truncated: the file is too short for its footer of {footer:,} bytes", path))
     while data := file.read(max(CHUNK_SIZE // row_size, 1) * row_size):
-        log.advance(len(data))
+        if counts_progress:
+            log.advance(len(data))
+        if footer:  # a pipe's end is known only when it comes
+            data = held + data
+            data, held = data[:-footer], data[-footer:]
         count, leftover = divmod(len(data), row_size)
         rows = Rows(data[: count * row_size], row_size, path, record, offset)
         if count:
@@ -47,3 +63,15 @@ def read_rows(
         if leftover:
             log.fault(short_record(rows.locator()(count), leftover, row_size, hint))
         record, offset = record + count, offset + len(data)
+
+
+def numbered_from(path: str, first: int) -> Locator:
+    return lambda row: Place(path, record=first + row)
+
+
+@contextmanager
+def gzip_errors(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, BadGzipFile, zlib.error) as error:
+        raise DataError(f"the gzip stream is damaged or truncated ({error})", path) from None

@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+import click
+
+from recordio.runlog import RunLog
+from recordio.sinks.indexing import write_indexes
+from recordio.sources.tfrecord import RecordSource
+from recordio.text import plural
+
+from . import console
+from .options import AnyPath, json_option, record_inputs, threads_option
+from .progress import progress
+
+
+@click.command()
+@record_inputs
+@click.option("-o", "--output", type=AnyPath(), metavar="OUT", help="Write one file's index here; - is stdout.")
+@click.option("--no-sync", is_flag=True, help="Skip fsync.")
+@threads_option
+@json_option
+@console.quiet_option
+def command(
+    files: tuple[str, ...], max_record_size: int, output: str | None, no_sync: bool, threads: int | None, as_json: bool
+) -> None:
+    """Write _meta/NAME.idx for each uncompressed file, verifying every checksum on the way.
+
+    The format is DALI's, which the tfrecord package reads too. RecordSet and `cat --skip` seek by it.
+
+    \b
+    Examples:
+      recordio index train.tfrecords@4
+      recordio index /mnt/read-only/train.tfrecords -o train.idx
+    """
+    if output == "-" and as_json:
+        raise click.UsageError("The index and the --json report can't both go to standard output.")
+    log = RunLog()
+    with progress(log):
+        done = list(write_indexes(RecordSource(files, log, max_record_size), output, not no_sync, threads, log))
+    records = sum(each.records for each in done)
+    if as_json:
+        console.out_json({"records": records, "files": [each._asdict() for each in done]})
+    where = plural(len(done), "index file") if len(done) > 1 else "standard output" if output == "-" else done[0][1]
+    console.summary(f"indexed {plural(records, 'record')} in {where}")

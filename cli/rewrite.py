@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from recordio.runlog import RunLog
+from recordio.sources.rewritten import RewrittenSource
+from recordio.sources.tfrecord import RecordSource
+
+from .options import record_inputs
+from .renaming import names_option, rename_option
+from .selection import where_option
+from .writing import Writing, converter
+
+if TYPE_CHECKING:
+    from recordio.example.where import Where
+
+
+@click.command()
+@record_inputs
+@where_option
+@names_option("--features", "Keep only these features.")
+@names_option("--drop", "Leave out these features.")
+@rename_option
+@click.option("--dedupe", is_flag=True, help="Keep only the first of records with equal content.")
+@click.option("-n", "count", type=click.IntRange(0), metavar="N", help="Write at most N records, after any shuffle.")
+@converter
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    where: Where | None,
+    features: list[str] | None,
+    drop: list[str] | None,
+    rename: dict[str, str],
+    dedupe: bool,
+    count: int | None,
+    writing: Writing,
+    log: RunLog,
+) -> None:
+    """Merge, reshard, shuffle, recompress, filter and edit records. The output may replace the input.
+
+    The steps run in this order: --where, --features and --drop, --rename, --dedupe, --shuffle, -n. A record
+    that is not edited keeps its bytes, and may be of any type.
+
+    \b
+    Examples:
+      recordio rewrite a.tfrecords b.tfrecords -o all.tfrecords --shards 8
+      recordio rewrite all.tfrecords@8 -o sample.tfrecords.gz --shuffle -n 1000
+      recordio rewrite a.tfrecords -o a.tfrecords --drop id --rename img=image
+      recordio rewrite a.tfrecords -o cats.tfrecords --where 'label == 3'
+    """
+    edits = None
+    if features or drop or rename:
+        from recordio.example.edits import Edits
+
+        edits = Edits(features, drop or (), rename)
+    records = RecordSource(files, log, max_record_size)
+    writing.output = replace(writing.output, limit=count)
+    writing.write(RewrittenSource(records, log, where=where, edits=edits, dedupe=dedupe, threads=writing.threads), log)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import DataError, Locator, Place
 from .columns import Batch, Column, ListColumn
-from .schema import Kind
+from .schema import Kind, Schema
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Survey:
         if not len(lengths):
             return FeatureSurvey(None, not rows, 0, 0)
         self._first_seen[key] = place(int(present.argmax()))
-        is_text = column.kind == "bytes" and is_utf8(column, int(column.offsets[rows]))
+        is_text = column.kind == "bytes" and first_not_utf8(column, int(column.offsets[rows])) is None
         return FeatureSurvey(column.kind, len(lengths) == rows, int(lengths.min()), int(lengths.max()), is_text)
 
     def extend(self, later: Survey) -> None:
@@ -73,6 +73,12 @@ class Survey:
             before = self.feature_lists.get(name, FeatureSurvey(None, True, 0, 0))
             self.feature_lists[name] = self._joined((name, True), before, new, later)
         self.records += later.records
+
+    def apply(self, schema: Schema) -> None:
+        """The bytes of a declared array, such as a mask of small numbers, are UTF-8 only by chance."""
+        for name, info in schema.items():
+            if name in self.features and (info.dtype or info.encoding):
+                self.features[name] = replace(self.features[name], is_text=False)
 
     def _joined(self, key: tuple[str, bool], a: FeatureSurvey, b: FeatureSurvey, later: Survey) -> FeatureSurvey:
         always = a.always_present and b.always_present
@@ -96,10 +102,6 @@ class Survey:
 def step_locator(lists: ListColumn, place: Locator) -> Locator:
     """Tells which record a step of a feature list belongs to."""
     return lambda step: place(int(np.searchsorted(lists.offsets, step, side="right")) - 1)
-
-
-def is_utf8(column: Column, items: int | None = None) -> bool:
-    return first_not_utf8(column, items) is None
 
 
 def first_not_utf8(column: Column, items: int | None = None) -> int | None:

@@ -33,10 +33,7 @@ def survey(
             found.extend(Survey.of(batch, limit - found.records) if limit is not None and is_cut else whole)
             if found.records == limit:
                 break
-    # The bytes of an array, such as a mask of small numbers, may be UTF-8 by chance.
-    for name, info in source.schema.items():
-        if name in found.features and (info.dtype or info.encoding):
-            found.features[name] = replace(found.features[name], is_text=False)
+    found.apply(source.schema)
     return Survey(found.records, dict(sorted(found.features.items())), dict(sorted(found.feature_lists.items())))
 
 

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+import click
+
+from recordio.errors import UsageError
+from recordio.runlog import RunLog
+from recordio.sinks.export.job import FORMATS, TEXT_FORMATS, Target, export
+from recordio.sinks.export.selection import Selection
+from recordio.sources.tfrecord import RecordSource
+from recordio.text import human_size, plural
+
+from . import console
+from .options import AnyPath, CommaList, error_policy, json_option, record_inputs, threads_option
+from .progress import progress
+from .selection import where_option
+
+if TYPE_CHECKING:
+    from recordio.example.where import Where
+
+
+@click.command()
+@record_inputs
+@click.option("-o", "--output", required=True, type=AnyPath(), metavar="OUT", help="A file or folder; - is stdout.")
+@click.option(
+    "--format", "file_format", type=click.Choice(FORMATS, case_sensitive=False), help="[default: told from OUT's name]"
+)
+@where_option
+@click.option("--features", type=CommaList(), help="Write only these features.")
+@click.option("-n", "limit", type=click.IntRange(0), metavar="N", help="Stop after N records.")
+@click.option("--shape", metavar="HxWxC", help="Images: the shape of raw pixels; CxHxW for channel-first.")
+@click.option("--label", metavar="FEATURE", help="Images: the feature that names the folders.")
+@click.option("--allow-empty", is_flag=True, help="Write the output even if there are no records.")
+@click.option("--no-sync", is_flag=True, help="Skip fsync: faster, but a power cut may lose the output.")
+@error_policy
+@threads_option
+@json_option
+@console.quiet_option
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    output: str,
+    file_format: str | None,
+    where: Where | None,
+    features: list[str] | None,
+    limit: int | None,
+    shape: str | None,
+    label: str | None,
+    allow_empty: bool,
+    no_sync: bool,
+    log: RunLog,
+    threads: int | None,
+    as_json: bool,
+) -> None:
+    """Write records as a folder of images, or as CSV, JSON Lines, Parquet or npz.
+
+    \b
+    Examples:
+      recordio export train.tfrecords -o pictures/
+      recordio export train.tfrecords@4 -o train.parquet
+      recordio export train.tfrecords -o cats.npz --where 'label == 3' --features image,label
+      recordio export train.tfrecords -o - --format csv -n 100
+    """
+    started = time.perf_counter()
+    target = Target.named(output, file_format, shape=shape, label=label, sync=not no_sync)
+    if output == "-" and as_json:
+        raise UsageError("the records and the --json report can't both go to standard output")
+    if output == "-" and target.format not in TEXT_FORMATS and sys.stdout.isatty():
+        raise UsageError(f"{target.format} is binary, and standard output is a terminal", hint="name a file with -o")
+    selection = Selection(RecordSource(files, log, max_record_size), threads, where, features, limit, allow_empty)
+    with progress(log):
+        done = export(selection, target, log)
+    if as_json:
+        report = {"path": output, "format": target.format, "skipped": log.faults, "notes": log.notes()}
+        console.out_json(done._asdict() | report)
+    size = human_size(done.size) + (f" in {plural(done.files, 'file')}" if target.format == "images" else "")
+    place, seconds = "standard output" if output == "-" else output, time.perf_counter() - started
+    console.summary(f"wrote {plural(done.records, 'record')} ({size}) to {place} in {seconds:.1f} s")

@@ -1,0 +1,74 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from recordio.report.gallery.files import check_name, write_gallery
+from recordio.report.gallery.tiles import MAX_TILES, Request, gather
+from recordio.runlog import RunLog
+from recordio.sinks.protect import refuse_replacing
+from recordio.sources.tfrecord import RecordSource
+from recordio.text import plural
+
+from . import console
+from .options import AnyPath, CommaList, error_policy, json_option, record_inputs
+from .progress import progress
+from .selection import where_option
+
+if TYPE_CHECKING:
+    from recordio.example.where import Where
+
+
+@click.command()
+@record_inputs
+@click.option("-o", "--output", type=AnyPath(), metavar="OUT", help="A .png sheet or an .html page.")
+@click.option(
+    "-n", "count", type=click.IntRange(1, MAX_TILES), metavar="N", help="Show N pictures.  [default: 24; 4 without -o]"
+)
+@click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N records.")
+@where_option
+@click.option("--features", type=CommaList(), help="Show every picture of these features.")
+@click.option("--shape", metavar="HxWxC", help="The shape of raw pixels: HxW, HxWxC, or CxHxW for channel-first.")
+@click.option("--label", metavar="FEATURE", help="Caption the pictures with this feature.")
+@error_policy
+@json_option
+@console.quiet_option
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    output: str | None,
+    count: int | None,
+    skip: int,
+    where: Where | None,
+    features: list[str] | None,
+    shape: str | None,
+    label: str | None,
+    log: RunLog,
+    as_json: bool,
+) -> None:
+    """Show the pictures, with their labels, masks and boxes: in the terminal, a PNG sheet or an HTML page.
+
+    \b
+    Examples:
+      recordio view train.tfrecords
+      recordio view train.tfrecords@4 -o sheet.png -n 48
+      recordio view train.tfrecords -o page.html --where 'label == 3'
+      recordio view old.tfrecords --features pixels --shape 3x32x32
+    """
+    source = RecordSource(files, log, max_record_size)
+    if output:
+        check_name(output)
+        refuse_replacing(source.dependencies(), [output])
+    with progress(log):
+        gallery = gather(source, Request(count or (24 if output else 4), skip, where, features, shape, label), log)
+    if output:
+        write_gallery(gallery, output, log)
+        console.summary(f"wrote {plural(len(gallery.tiles), 'picture')} to {output}")
+    if as_json:
+        pictures = [tile.to_json() for tile in gallery.tiles]
+        console.out_json({"pictures": pictures, "skipped": log.faults, "notes": log.notes()})
+    elif not output:
+        from .thumbnails import print_thumbnails
+
+        print_thumbnails(gallery)

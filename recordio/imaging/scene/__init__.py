@@ -1,0 +1,1 @@
+"""What a record shows: its pictures, with their label, masks and boxes."""

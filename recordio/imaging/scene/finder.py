@@ -1,0 +1,218 @@
+"""Tells which of a record's features are pictures and which are masks, and how to read them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...errors import DataError, Place
+from ...example.columns import DTYPES, Array
+from ...example.raw_shapes import likely_picture_shapes, stated_shape
+from ...example.schema import FeatureInfo, Schema
+from ...example.values import Feature, Record
+from ...runlog import RunLog
+from ..headers import checked_header
+from ..probe import probe, sniff
+from .annotations import Features, find_file_name, find_label
+from .picture import ImageFile, Picture
+from .raw import Layout, from_base64, from_wide_values, is_plain_text
+from .tensors import tensor_array
+
+# A search for pictures gives up after this many records without one.
+SEARCHED_RECORDS = 1000
+
+_PICTURE_NAME = re.compile(
+    r"(^|[/_])(image|img|picture|photo|frame|pixel|rgb)s?([/_]?(raw|data|bytes|encoded|buffer|\d+))?$", re.IGNORECASE
+)
+_MASK_NAME = re.compile(
+    r"(^|[/_])(mask|seg|segmentation|annotation|label|trimap)s?([/_](class|map|raw|data|bytes|encoded))*$",
+    re.IGNORECASE,
+)
+_USUAL_NAMES = "image", "image/encoded", "image_raw"
+# Under a name that does not say so, a smaller array is more likely a table than a picture.
+_SMALLEST_SIDE = 8
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The main feature's pictures come first."""
+
+    place: Place
+    features: Features
+    pictures: list[Picture]
+    masks: list[Picture]
+    label: str | None
+    file_name: str | None
+
+
+@dataclass(frozen=True)
+class SceneFinder:
+    """With `names`, only those features are searched, and each must hold pictures."""
+
+    schema: Schema
+    names: Sequence[str] | None = None
+    layout: Layout | None = None
+    label: str | None = None
+
+    def find(self, record: Record, place: Place, log: RunLog) -> Scene:
+        """A feature that should hold a picture but can't be read as one is a DataError."""
+        features = {name: _joined(steps) for name, steps in (record.feature_lists or {}).items()} | record.features
+        order = self.names or sorted(features, key=lambda name: (name not in _USUAL_NAMES, not _says_picture(name)))
+        searched = [name for name in order if name in features and features[name].values]
+        reader = _Reader(self, features, place, log)
+        pictures = [each for name in searched if not self._says_mask(name) for each in reader.pictures(name)]
+        main = pictures[0] if pictures else None
+        masks = [each for name in searched if self._says_mask(name) for each in reader.masks(name, main)]
+        others = {name: features[name] for name in features.keys() - {each.feature for each in pictures + masks}}
+        return Scene(
+            place, features, pictures, masks, find_label(others, self.schema, self.label), find_file_name(others)
+        )
+
+    def _says_mask(self, name: str) -> bool:
+        encoding = self.schema[name].encoding if name in self.schema else None
+        return encoding == "mask" or bool(_MASK_NAME.search(name))
+
+    def nothing_found(self, first: Scene, searched: int) -> DataError:
+        """Why `searched` records, of which `first` is one, show nothing."""
+        where = f"the first {searched:,} records" if searched >= SEARCHED_RECORDS else "the records"
+        for name in self.names or filter(_says_picture, first.features):
+            if name not in first.features:
+                hint = "`recordio inspect` lists the features"
+                return DataError(f"{where} have no pictures in a feature {name!r}", first.place.path, hint)
+            if not any(first.features[name].values):
+                return DataError(f"{where} hold no pictures: feature {name!r} is empty", first.place.path)
+        hint = "for raw pixels, give --features NAME and --shape HxWxC; `recordio inspect` shows what they hold"
+        return DataError(f"{where} hold no pictures", first.place.path, hint)
+
+
+@contextmanager
+def blamed_on(feature: str, place: Place) -> Iterator[None]:
+    """Gives a decoder's error its feature and record."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"feature {feature!r}: {error.cause}", place) from None
+
+
+def _says_picture(name: str) -> bool:
+    return bool(_PICTURE_NAME.search(name))
+
+
+def _joined(steps: list[Feature]) -> Feature:
+    kind = next((step.kind for step in steps if step.kind), None)
+    return Feature(kind, [value for step in steps if step.kind == kind for value in step.values])
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """Reads the features of one record."""
+
+    finder: SceneFinder
+    features: Features
+    place: Place
+    log: RunLog
+
+    def pictures(self, name: str) -> list[Picture]:
+        stated = stated_shape(self.features, name)
+        is_expected = self.finder.names is not None or _says_picture(name) or self._info(name).encoding == "image"
+        return self._read(name, self.finder.layout or (stated and Layout.of(stated)), is_expected)
+
+    def masks(self, name: str, picture: Picture | None) -> list[Picture]:
+        """Without a picture of the same size beside them, raw values may as well be an attention mask."""
+        shape = picture.shape if picture else None
+        if self.finder.names and not shape:
+            shape = self.finder.layout.shape if self.finder.layout else stated_shape(self.features, name)
+        layout = Layout((*shape[:2], 1)) if shape else None
+        masks = self._read(name, layout, self._info(name).encoding == "mask" or bool(self.finder.names and not picture))
+        return [mask for mask in masks if layout or self.finder.names or isinstance(mask.content, ImageFile)]
+
+    def _info(self, name: str) -> FeatureInfo:
+        return self.finder.schema.get(name, FeatureInfo("bytes"))
+
+    def _read(self, name: str, layout: Layout | None, is_expected: bool) -> list[Picture]:
+        kind, values = self.features[name]
+        if kind == "bytes":
+            found = [each for item in values if item for each in self._from_bytes(name, item, layout, is_expected)]
+        elif len(values) > 1:
+            array = np.array(values, DTYPES[kind])
+            found = self._from_array(name, array, self._info(name).shape, layout, is_expected)
+        else:
+            found = []
+        return [replace(picture, index=index) for index, picture in enumerate(found)] if len(found) > 1 else found
+
+    def _from_bytes(self, name: str, data: bytes, layout: Layout | None, is_expected: bool) -> list[Picture]:
+        info = self._info(name)
+        if info.dtype:
+            if (declared := self._declared_array(name, data, is_expected)) is None:
+                return []
+            return self._from_array(name, declared, info.shape, layout, is_expected)
+        if header := probe(data):
+            return [Picture(name, ImageFile(data, header.format), (header.height, header.width, header.channels))]
+        # Raw pixels may start with an image file's signature by chance.
+        if info.encoding or (is_expected and sniff(data) and not (layout and layout.size == len(data))):
+            with blamed_on(name, self.place):
+                checked_header(data)
+        if (tensor := tensor_array(data)) is not None:
+            return self._from_array(name, tensor.reshape(-1), tensor.shape, layout, is_expected)
+        if layout and (spelled := from_base64(data, layout.size)) is not None:
+            return self._from_array(name, spelled, None, layout, is_expected)
+        if is_plain_text(data) and not (is_expected and layout and layout.size == len(data)):
+            return []
+        if is_expected and layout and (wide := from_wide_values(data, layout.size)) is not None:
+            self.log.tally(f"{name!r} has {wide.itemsize} bytes a value, so it was read as {wide.dtype.name}")
+            return self._from_array(name, wide, None, layout, is_expected)
+        return self._from_array(name, np.frombuffer(data, np.uint8), None, layout, is_expected)
+
+    def _declared_array(self, name: str, data: bytes, is_expected: bool) -> Array | None:
+        try:
+            return np.frombuffer(data, np.dtype(self._info(name).dtype).newbyteorder("<"))
+        except (TypeError, ValueError):
+            if is_expected:
+                cause = f"feature {name!r} has {len(data):,} bytes, which can't be read as {self._info(name).dtype}"
+                raise DataError(cause, self.place) from None
+            return None
+
+    def _from_array(
+        self, name: str, values: Array, declared: tuple[int, ...] | None, layout: Layout | None, is_expected: bool
+    ) -> list[Picture]:
+        """The first shape that fits wins: the user's, the declared one, the record's, then a guess."""
+        if values.dtype.kind not in "biuf" or not values.size:
+            return []
+        is_given = bool(self.finder.layout and layout and layout.size == values.size)
+        own = None if is_given or (self.finder.layout and is_expected) else _declared_layout(declared, values.size)
+        if own:
+            # A matrix of numbers is as often a sequence of vectors.
+            is_matrix = len(declared or ()) == 2 and values.dtype != np.uint8 and own != layout
+            fitting = own if is_expected or not is_matrix else None
+        elif layout and layout.size == values.size:
+            fitting = layout
+        else:
+            fitting = self._guess(name, values, layout) if is_expected else None
+        if not fitting or not (
+            is_expected or is_given or fitting == layout or min(fitting.shape[:2]) >= _SMALLEST_SIDE
+        ):
+            return []
+        return [Picture(name, pixels, fitting.shape) for pixels in fitting.arrange(values)]
+
+    def _guess(self, name: str, values: Array, layout: Layout | None) -> Layout:
+        likely = [Layout(shape) for shape in likely_picture_shapes(values.size)]
+        if likely and not layout:
+            self.log.tally(f"{name!r} has no stated shape, so {likely[0]} was guessed; --shape sets another")
+            return likely[0]
+        amount = f"{values.size:,} {'bytes' if values.dtype == np.uint8 else 'values'}"
+        problem = f"but its shape {layout} needs {layout.size:,}" if layout else "of no known format or shape"
+        hint = f"for raw pixels, give their shape, such as --shape {likely[0] if likely else 'HxWxC'}"
+        raise DataError(f"feature {name!r} has {amount}, {problem}", self.place, hint)
+
+
+def _declared_layout(shape: tuple[int, ...] | None, size: int) -> Layout | None:
+    """A fourth, leading side counts pictures. One side of a picture may be left open."""
+    try:
+        sides = np.broadcast_to(0, size).reshape(shape or ()).shape
+    except ValueError:
+        return None
+    return Layout.of(sides[1:] if len(sides) == 4 else sides)

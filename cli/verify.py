@@ -1,29 +1,41 @@
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from recordio.errors import DataError, Place, RecordIOError, StorageError
-from recordio.pipeline.engine import ordered_map
-from recordio.report.verify import Verdict, verify_file
+from recordio.report.verify import Verdict, verify_files, verify_on
 from recordio.runlog import RunLog
 from recordio.sources.tfrecord import RecordSource
 from recordio.text import plural, printable
 
 from . import console
+from .cluster import cluster_option, connected
 from .options import json_option, record_inputs, threads_option
 from .progress import progress
+
+_DEEP_COUNTS = {"examples": "Example", "images": "image", "raw_arrays": "raw array", "other_payloads": "other payload"}
 
 
 @click.command()
 @record_inputs
+@click.option("--deep", is_flag=True, help="Also parse payloads, decode images and check the manifest's shapes.")
+@cluster_option
 @threads_option
 @json_option
 @console.quiet_option
 @click.pass_context
 def command(
-    context: click.Context, files: tuple[str, ...], max_record_size: int, threads: int | None, as_json: bool
+    context: click.Context,
+    files: tuple[str, ...],
+    max_record_size: int,
+    deep: bool,
+    cluster: str | None,
+    threads: int | None,
+    as_json: bool,
 ) -> None:
     """Check every record's framing and checksums, and each file against its manifest.
 
@@ -32,7 +44,8 @@ def command(
     \b
     Examples:
       recordio verify train.tfrecords@4
-      recordio verify data/ --json
+      recordio verify photos.tfrecords --deep
+      recordio verify s3://bucket/data/ --json
     """
     faults: list[RecordIOError] = []
     verdicts: list[Verdict] = []
@@ -48,27 +61,52 @@ def command(
     except DataError as error:
         add(error)
     else:
-        log.begin("verifying", source.total_size())
         with progress(log):
-            for verdict in ordered_map(lambda file: verify_file(file, max_record_size, log), source.parts, threads):
+            for verdict in _verdicts(source, deep, cluster, threads, log):
                 verdicts.append(verdict)
                 for fault in verdict.faults:
                     add(fault)
-    _report(verdicts, faults, as_json)
+    _report(verdicts, faults, deep, as_json)
     if faults:
         context.exit(3 if any(isinstance(fault, StorageError) for fault in faults) else 1)
 
 
-def _report(verdicts: list[Verdict], faults: list[RecordIOError], as_json: bool) -> None:
+def _verdicts(
+    source: RecordSource, deep: bool, address: str | None, threads: int | None, log: RunLog
+) -> Iterator[Verdict]:
+    if not address:
+        yield from verify_files(source, deep, threads, log)
+        return
+    from recordio.sinks.cluster.refusals import refuse_sequential
+
+    refuse_sequential(source)
+    with connected(address) as cluster:
+        yield from verify_on(cluster, source, deep, threads, log)
+
+
+def _report(verdicts: list[Verdict], faults: list[RecordIOError], deep: bool, as_json: bool) -> None:
     records = sum(verdict.records for verdict in verdicts)
-    checked = f"{plural(records, 'sound record')} in {plural(len(verdicts), 'file')}"
+    checked = sum((verdict.checked for verdict in verdicts), Counter[str]())
     if as_json:
-        files = [verdict._asdict() | {"faults": len(verdict.faults)} for verdict in verdicts]
-        console.out_json({"ok": not faults, "records": records, "files": files, "faults": list(map(_as_json, faults))})
+        files = [
+            {"path": each.path, "records": each.records, "compression": each.compression, "faults": len(each.faults)}
+            for each in verdicts
+        ]
+        level = (
+            {"level": "deep", "checked": {key: checked[key] for key in _DEEP_COUNTS}}
+            if deep
+            else {"level": "checksums"}
+        )
+        console.out_json(
+            {"ok": not faults, **level, "records": records, "files": files, "faults": list(map(_as_json, faults))}
+        )
+    met = ", ".join(plural(checked[key], noun) for key, noun in _DEEP_COUNTS.items() if checked[key])
+    how = f"deep check of {met or 'nothing'}" if deep else "checksums only; --deep looks inside"
+    line = f"{plural(records, 'record' if deep else 'sound record')} in {plural(len(verdicts), 'file')} ({how})"
     if faults:
-        console.error(f"{plural(len(faults), 'fault')}; {checked}", faults[0].hint)
+        console.error(f"{plural(len(faults), 'fault')}; {line}", faults[0].hint)
     else:
-        console.summary(f"ok: {checked}")
+        console.summary(f"ok: {line}")
 
 
 def _as_json(fault: RecordIOError) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import click
 
 from recordio import _kernel
 from recordio.errors import UsageError
-from recordio.records import names, staging
+from recordio.records import atomic, names
 from recordio.runlog import RunLog
 from recordio.sinks.output import Output
 from recordio.sinks.tfrecord import Job, Written, write_records
@@ -21,6 +21,7 @@ from recordio.sources.base import AnySource
 from recordio.text import human_size, plural
 
 from . import console
+from .cluster import cluster_option, connected
 from .options import AnyPath, ByteSize, Function, error_policy, json_option, stacked, threads_option
 from .progress import progress
 
@@ -44,10 +45,12 @@ _options = stacked(
     click.option("--shuffle", is_flag=True, help="Shuffle the whole set, in bounded memory."),
     click.option("--seed", type=int, default=0, metavar="N", help="Seed of all that is random.  [default: 0]"),
     click.option("--index", is_flag=True, help="Write DALI index files too."),
+    click.option("--tfds", is_flag=True, help="Write the metadata that TensorFlow Datasets loads."),
     click.option("--no-manifest", is_flag=True, help="Leave out _meta/NAME.json."),
     click.option("--no-sync", is_flag=True, help="Skip fsync: faster, but a power cut may lose the output."),
     click.option("--allow-empty", is_flag=True, help="Write the output even if there are no records."),
     click.option("--depfile", type=AnyPath(), metavar="FILE", help="Write Make rules for the output's inputs."),
+    cluster_option,
     threads_option,
     json_option,
 )
@@ -62,13 +65,22 @@ class Writing:
     depfile: str | None
     as_json: bool
     started: float
+    cluster: str | None = None
 
     def write(self, source: AnySource, log: RunLog) -> None:
         self.report(self.run([Job(source, self.output)], log), log)
 
     def run(self, jobs: Sequence[Job], log: RunLog) -> list[Written]:
-        with progress(log):
-            return write_records(jobs, self.threads, log, self.depfile)
+        if not self.cluster:
+            with progress(log):
+                return write_records(jobs, self.threads, log, self.depfile)
+        from recordio.sinks.cluster.refusals import refuse_sequential
+        from recordio.sinks.cluster.staging import stage_on
+
+        for job in jobs:
+            refuse_sequential(*job)
+        with connected(self.cluster) as cluster, progress(log):
+            return write_records(jobs, self.threads, log, self.depfile, functools.partial(stage_on, cluster))
 
     def report(self, written: Sequence[Written], log: RunLog, **extra: object) -> None:
         """`extra` adds fields to the JSON."""
@@ -102,18 +114,19 @@ def record_outputs(function: Function) -> Function:
         threads: int | None,
         depfile: str | None,
         as_json: bool,
+        cluster: str | None,
         **options: Any,
     ) -> None:
         chosen = {field.name: options.pop(field.name) for field in fields(Output) if field.name in options}
         output = Output(manifest=not no_manifest, sync=not no_sync, **chosen)
-        writing = Writing(output, threads, depfile, as_json, time.perf_counter())
+        writing = Writing(output, threads, depfile, as_json, time.perf_counter(), cluster)
         if output.path == "-" and writing.as_json:
             raise UsageError("the records and the --json report can't both go to standard output")
         if output.path == "-" and sys.stdout.isatty():
             raise UsageError(
                 "records are binary, and standard output is a terminal", hint="redirect it, or name a file"
             )
-        staging.recover(output.path)
+        atomic.recover(output.path)
         function(writing=writing, **options)
 
     return with_writing

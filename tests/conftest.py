@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from recordio import _kernel
 from recordio_cli.main import run
+from servers import bucket, cluster, s3_server, site  # noqa: F401
 from support import CORPUS, Result
 
 # Nothing may look beyond this machine.
@@ -14,6 +15,10 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="dummy",
     AWS_SECRET_ACCESS_KEY="dummy",
+    AWS_ENDPOINT_URL="http://127.0.0.1:1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
     TF_CPP_MIN_LOG_LEVEL="3",
 )
 
@@ -81,3 +86,11 @@ def corpus():
 def tf():
     """For tests marked `interop`."""
     return pytest.importorskip("tensorflow")
+
+
+@pytest.fixture(scope="session")
+def tfds(tf):
+    """For tests marked `interop`."""
+    module = pytest.importorskip("tensorflow_datasets")
+    module.core.utils.gcs_utils._is_gcs_disabled = True
+    return module

@@ -9,14 +9,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
-from ..errors import storage_errors
-from . import storage
+from ..errors import UsageError, storage_errors
+from . import staging, storage
 from .staging import Staging
 
 
 def stage(path: str, sync: bool = True) -> Staging:
     """A context in which to prepare the file or set at `path`, and then to publish it."""
-    return Staging(path, sync)
+    if not storage.is_url(path):
+        return Staging(path, sync)
+    from .remote.staging import ObjectStaging
+
+    check_writable(path)
+    return ObjectStaging(path)
+
+
+def recover(path: str) -> None:
+    """Settle an interrupted replacement of the set at `path`, so that it can be an input again."""
+    if storage.is_url(path):
+        from .remote import staging as remote_staging
+
+        remote_staging.recover(path)
+    else:
+        staging.recover(path)
+
+
+def check_writable(path: str) -> None:
+    if storage.is_web(path):
+        raise UsageError("a web address can only be read", path, "write to a file, or to s3:// or gs://")
+    if storage.is_url(path) and not path.partition("://")[2].partition("/")[2]:
+        raise UsageError("the output is a bucket", path, "name a file in it")
 
 
 def is_stream(path: str) -> bool:
@@ -46,7 +68,14 @@ def atomic_file(path: str, sync: bool = True) -> Iterator[BinaryIO]:
         with open_stream(path) as file:
             yield file
         return
-    with stage(path, sync) as staging:
-        with staging.area.create("file") as file:
+    if storage.is_url(path):
+        from .remote.objects import create
+
+        check_writable(path)
+        with create(path) as file:
             yield file
-        staging.publish_file("file")
+        return
+    with stage(path, sync) as staged:
+        with staged.area.create("file") as file:
+            yield file
+        staged.publish_file("file")

@@ -1,16 +1,46 @@
-"""Reading and listing files by name. Every input is opened here; `-` is standard input."""
+"""Reading and listing files by name or URL. Every input is opened here; `-` is standard input."""
 
 from __future__ import annotations
 
 import glob as globbing
 import io
 import os
+import re
 import stat
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, Protocol, cast
 
 from ..errors import storage_errors
 
 STANDARD_STREAM = "-"
+
+
+class _Remote(Protocol):
+    """What a module of `remote` does for its URLs."""
+
+    def open_raw(self, url: str, /) -> io.RawIOBase: ...
+    def read_bytes(self, url: str, /) -> bytes: ...
+    def size_of(self, url: str, /) -> int | None: ...
+    def exists(self, url: str, /) -> bool: ...
+    def is_folder(self, url: str, /) -> bool: ...
+    def list_folder(self, url: str, /) -> dict[str, bool]: ...
+    def glob(self, pattern: str, /) -> list[str]: ...
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and re.match(r"[A-Za-z][A-Za-z0-9+]+://", path) is not None
+
+
+def is_web(path: str) -> bool:
+    """A web server can be neither listed nor written to."""
+    return path.startswith(("https://", "http://"))
+
+
+def _remote(url: str) -> _Remote:
+    from .remote import objects, web
+
+    if is_web(url):
+        return web
+    return objects
 
 
 class _NamedReader(io.RawIOBase):
@@ -45,12 +75,16 @@ class _NamedReader(io.RawIOBase):
 
 def open_read(path: str) -> BinaryIO:
     """A buffered reader, so `read(n)` and `readinto` come up short only at the end."""
+    if is_url(path):
+        return cast(BinaryIO, io.BufferedReader(_remote(path).open_raw(path)))
     with storage_errors(path):
         file = io.FileIO(0, closefd=False) if path == STANDARD_STREAM else io.FileIO(path)
     return cast(BinaryIO, io.BufferedReader(_NamedReader(file, path)))
 
 
 def read_bytes(path: str) -> bytes:
+    if is_url(path):
+        return _remote(path).read_bytes(path)
     with storage_errors(path), io.FileIO(path) as file:
         return file.readall()
 
@@ -59,28 +93,33 @@ def size_of(path: str) -> int | None:
     """The size in bytes, or None for a pipe, which can be read only once. A missing file is an error."""
     if path == STANDARD_STREAM:
         return None
+    if is_url(path):
+        return _remote(path).size_of(path)
     with storage_errors(path):
         status = os.stat(path)
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def exists(path: str) -> bool:
-    return os.path.exists(path)
+    return _remote(path).exists(path) if is_url(path) else os.path.exists(path)
 
 
 def is_folder(path: str) -> bool:
-    return os.path.isdir(path)
+    return _remote(path).is_folder(path) if is_url(path) else os.path.isdir(path)
 
 
 def list_folder(folder: str) -> dict[str, bool]:
     """Each name in the folder, sorted, and whether it is a folder itself."""
+    if is_url(folder):
+        return _remote(folder).list_folder(folder)
     with storage_errors(folder), os.scandir(folder or ".") as entries:
         return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
 
 
 def glob(pattern: str) -> list[str]:
-    return sorted(globbing.glob(pattern, recursive=True))
+    return _remote(pattern).glob(pattern) if is_url(pattern) else sorted(globbing.glob(pattern, recursive=True))
 
 
 def is_pattern(path: str) -> bool:
-    return any(character in path for character in "*?[") and not exists(path)
+    wildcards = "*" if is_web(path) else "*?["
+    return any(character in path for character in wildcards) and not exists(path)

@@ -1,15 +1,26 @@
-"""Finding every fault of a record file."""
+"""Finding every fault of a set of record files."""
 
 from __future__ import annotations
 
 import hashlib
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DataError, RecordIOError, StorageError
-from ..pipeline.engine import stop_point
+from ..example.schema import FeatureInfo, Schema
+from ..pipeline.engine import ordered_map, stop_point, thread_count
+from ..records.framing import Frames
 from ..records.inputs import RecordFile
 from ..records.reader import FileReader
 from ..runlog import RunLog
+from ..sources.tfrecord import RecordSource
+
+if TYPE_CHECKING:
+    from ..sinks.cluster.client import Cluster
 
 
 class Verdict(NamedTuple):
@@ -17,9 +28,30 @@ class Verdict(NamedTuple):
     records: int
     compression: str
     faults: list[RecordIOError]
+    checked: Counter[str]  # what a deep check looked into
 
 
-def verify_file(file: RecordFile, max_record_size: int, progress: RunLog) -> Verdict:
+def verify_files(source: RecordSource, deep: bool, threads: int | None, log: RunLog) -> Iterator[Verdict]:
+    log.begin("verifying", source.total_size())
+    # Decoding is the slow part of a deep check, so its threads share each file.
+    across, within = (1, thread_count(threads)) if deep else (threads, 1)
+    return ordered_map(lambda file: _verify_file(source, file, deep, within, log), source.parts, across)
+
+
+def verify_on(cluster: Cluster, source: RecordSource, deep: bool, threads: int | None, log: RunLog) -> list[Verdict]:
+    from ..sinks.cluster.plan import even_slices
+
+    cluster.will_open(source.dependencies())
+    groups = even_slices([file.size or 0 for file in source.parts], cluster.tasks)
+    tasks = [partial(_verify_group, group, deep, threads or 1) for group in groups]
+    return list(chain.from_iterable(cluster.run("verifying", tasks, log, cluster.share(source))))
+
+
+def _verify_group(group: slice, deep: bool, threads: int, source: RecordSource, log: RunLog) -> list[Verdict]:
+    return [_verify_file(source, file, deep, threads, log) for file in source.parts[group]]
+
+
+def _verify_file(source: RecordSource, file: RecordFile, deep: bool, threads: int, progress: RunLog) -> Verdict:
     """Checks the framing, both checksums and the compression, and then the manifest's digest."""
     faults: list[RecordIOError] = []
     digest = hashlib.sha256()
@@ -29,10 +61,13 @@ def verify_file(file: RecordFile, max_record_size: int, progress: RunLog) -> Ver
         if file.entry:
             digest.update(data)
 
-    reader = FileReader(file, RunLog("skip", on_fault=faults.append), max_record_size=max_record_size, observe=observe)
+    log = RunLog("skip", on_fault=faults.append)
+    reader = FileReader(file, log, max_record_size=source.max_record_size, observe=observe)
+    inside: list[RecordIOError] = []
+    checked: Counter[str] = Counter()
     records = 0
     try:
-        for frames in reader:
+        for frames in _looked_into(reader, _schema_of(source, file), threads, inside, checked) if deep else reader:
             stop_point()
             records += len(frames)
     except StorageError as error:
@@ -40,4 +75,26 @@ def verify_file(file: RecordFile, max_record_size: int, progress: RunLog) -> Ver
     if file.entry and not faults and digest.hexdigest() != file.entry.sha256:
         cause = "the file's SHA-256 is not its manifest's: the file was changed or the manifest is stale"
         faults.append(DataError(cause, file.path, f"if it was replaced on purpose, delete {file.manifest_path}"))
-    return Verdict(file.path, records, reader.codec, faults)
+    return Verdict(file.path, records, reader.codec, sorted(faults + inside, key=_position), checked)
+
+
+def _position(fault: RecordIOError) -> float:
+    return fault.place.offset if fault.place and fault.place.offset is not None else float("inf")
+
+
+def _schema_of(source: RecordSource, file: RecordFile) -> Schema:
+    """A file answers only to its own manifest, not to those of the files checked beside it."""
+    features = source.inputs.manifests[file.manifest_path].features if file.manifest_path else {}
+    return {name: FeatureInfo.from_json(info) for name, info in features.items()}
+
+
+def _looked_into(
+    stream: Iterable[Frames], schema: Schema, threads: int, faults: list[RecordIOError], checked: Counter[str]
+) -> Iterator[Frames]:
+    from .payloads import check_payloads
+
+    with closing(ordered_map(lambda frames: (frames, *check_payloads(frames, schema)), stream, threads)) as results:
+        for frames, found, counts in results:
+            faults += found
+            checked += counts
+            yield frames

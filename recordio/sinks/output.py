@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, replace
 
 from ..errors import UsageError
 from ..records import names, storage
-from ..records.atomic import is_stream
+from ..records.atomic import check_writable, is_stream
 from ..records.compression import CODECS
 
 SPLIT_FIELD = "{split}"
@@ -28,8 +29,11 @@ class Output:
     sync: bool = True
     allow_empty: bool = False
     limit: int | None = None
+    tfds: bool = False
+    split_name: str | None = None  # what was filled in for {split}
 
     def __post_init__(self) -> None:
+        check_writable(self.path)
         if os.path.basename(self.path) in ("", ".", "..") or storage.is_folder(self.path):
             example = os.path.join(self.given, f"{SPLIT_FIELD}.tfrecords")
             raise UsageError("the output is a folder", self.given, f"name a file in it, or each split: -o '{example}'")
@@ -43,6 +47,21 @@ class Output:
             raise UsageError("shards and indexes need a file name, not a stream", hint="name a file with -o")
         if self.given != self.path and not self.manifest:
             raise UsageError("the output is a manifest's path, but --no-manifest was given", self.given)
+        if self.tfds:
+            self._check_for_tfds()
+
+    def _check_for_tfds(self) -> None:
+        if self.is_stream:
+            raise UsageError("--tfds needs a file as the output, not a stream", hint="name a file with -o")
+        if self.codec != "none":
+            raise UsageError("TFDS can't load compressed records", self.given, "drop --compression, or the .gz")
+        if not self.has_split_field and not re.fullmatch(r"(?!all$)[\w-]*[^\W_][\w-]*", self.tfds_split):
+            hint = "the file's name up to its first dot names it: use letters, digits, _ and -, and not 'all'"
+            raise UsageError(f"TFDS can't have a split named {self.tfds_split!r}", self.given, hint)
+
+    @property
+    def tfds_split(self) -> str:
+        return self.split_name or os.path.basename(self.path).partition(".")[0]
 
     @property
     def path(self) -> str:
@@ -69,7 +88,11 @@ class Output:
         return SPLIT_FIELD in self.given
 
     def for_split(self, split: str) -> Output:
-        return replace(self, given=self.given.replace(SPLIT_FIELD, split))
+        return (
+            replace(self, given=self.given.replace(SPLIT_FIELD, split), split_name=split)
+            if self.has_split_field
+            else self
+        )
 
     def file_paths(self, count: int) -> list[str]:
         return [str(names.ShardName(self.path, n, count)) for n in range(count)] if self.is_sharded else [self.path]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
 from ..example.schema import Schema
@@ -28,12 +28,17 @@ class PendingSet:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="recordio-"))
             self.area = StagingArea(scratch, scratch, sync=False)
 
-    def publish(self, shards: Sequence[StagedShard], schema: Schema) -> None:
+    def publish(self, shards: Sequence[StagedShard], schema: Schema, extra: Mapping[str, bytes] | None = None) -> None:
+        """`extra` holds small files to put beside the shards, in the same change."""
         if not self._staging:
             return
         named = list(zip(map(os.path.basename, self.output.file_paths(len(shards))), shards, strict=True))
         files = {name: shard.key for name, shard in named}
         files |= {names.index_path(name): shard.index_key for name, shard in named if shard.index_key}
+        for number, (name, content) in enumerate((extra or {}).items()):
+            files[name] = f"extra-{number}"
+            with self.area.create(files[name]) as file:
+                file.write(content)
         entries = [ShardEntry(name, shard.size, shard.records, shard.sha256) for name, shard in named]
         manifest = Manifest(entries, self.output.codec, {name: info.to_json() for name, info in schema.items()})
         self._staging.publish_set(files, manifest.to_bytes() if self.output.has_manifest else None)

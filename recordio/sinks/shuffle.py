@@ -23,7 +23,7 @@ from ..records.staging import StagingArea
 from ..records.window import CHUNK_SIZE
 
 MEMORY = 32 << 20
-_BUCKETS = 256
+BUCKETS = 256
 # A record's key, size and place in the order, twice over while they are sorted.
 _BYTES_PER_RECORD = 48
 
@@ -57,11 +57,11 @@ def scatter(stream: Iterable[Frames], first_ordinal: int, seed: int, area: Stagi
 
 def gather(runs: Sequence[Run], start: int, stop: int, area: StagingArea, depth: int = 0) -> Iterator[Frames]:
     """The records from place `start` to `stop` of the shuffled order."""
-    nothing = np.zeros(_BUCKETS + 1, np.int64)
+    nothing = np.zeros(BUCKETS + 1, np.int64)
     record_starts = sum((run.record_starts for run in runs), nothing)
     weights = sum((run.byte_starts for run in runs), nothing) + _BYTES_PER_RECORD * record_starts
     low = 0
-    while low < _BUCKETS:
+    while low < BUCKETS:
         high = max(int(np.searchsorted(weights, weights[low] + MEMORY, side="right")) - 1, low + 1)
         first, last = int(record_starts[low]), int(record_starts[high])
         skip, end = max(start - first, 0), min(stop, last) - first
@@ -119,7 +119,7 @@ def _write_run(records: _Keyed, depth: int, key: str, file: BinaryIO) -> Run | N
     buckets = (records.keys >> np.uint64(56 - 8 * depth)).astype(np.uint8)
     order = np.argsort(buckets, kind="stable")
     sizes = np.diff(records.frames.bounds)[order]
-    record_starts = offsets_from(np.bincount(buckets, minlength=_BUCKETS))
+    record_starts = offsets_from(np.bincount(buckets, minlength=BUCKETS))
     run = Run(key, file.tell(), record_starts, offsets_from(sizes)[record_starts])
     file.write(records.keys[order].astype("<u8").data)
     file.write(sizes.astype("<i8").data)

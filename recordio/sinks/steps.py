@@ -34,6 +34,18 @@ def write_shards(
     cut: Iterable[tuple[int, Frames]], output: Output, area: StagingArea, threads: int | None
 ) -> list[StagedShard]:
     """Stage a file for each shard of `cut`. Keys are unique, so a retried task can't meet its first try."""
+    if not output.tfds:
+        return _write_shards(cut, output, area, threads)
+    from .tfds.census import Census
+
+    census = Census()
+    with closing(census.watch(cut, threads)) as watched:
+        return census.attached_to(_write_shards(watched, output, area, threads))
+
+
+def _write_shards(
+    cut: Iterable[tuple[int, Frames]], output: Output, area: StagingArea, threads: int | None
+) -> list[StagedShard]:
     with ExitStack() as stack:
         pieces: Iterator[Piece] = _pieces(cut, output)
         if output.codec != "none":

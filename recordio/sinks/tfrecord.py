@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple, TypeAlias
 
 from ..errors import DataError, UsageError, storage_errors
-from ..records import depfile, names
+from ..records import depfile, names, storage
 from ..records.atomic import atomic_file
 from ..records.framing import Frames, slice_stream
 from ..records.inputs import RecordFile
@@ -66,11 +66,12 @@ def write_records(
         pending = [PendingSet(output, stack) for _, output in jobs]
         staged = [stage(*job, each.area, threads, log) for job, each in zip(jobs, pending, strict=True)]
         written = [_summary(job, shards, log) for job, shards in zip(jobs, staged, strict=True)]
+        extras = _tfds_files(jobs, staged, stack, log) if jobs[0].output.tfds else [{} for _ in jobs]
         if depfile_path:
             with atomic_file(depfile_path, jobs[0].output.sync) as file:
                 file.write(b"\n".join(map(_make_rules, jobs, written)))
-        for job, each, shards in zip(jobs, pending, staged, strict=True):
-            each.publish(shards, job.source.schema)
+        for job, each, shards, extra in zip(jobs, pending, staged, extras, strict=True):
+            each.publish(shards, job.source.schema, extra)
     for result in written:
         _touch_target(result)
     return written
@@ -80,9 +81,9 @@ def _check(job: Job, depfile_path: str | None) -> None:
     output = job.output
     if output.has_split_field:
         raise UsageError("this input has no splits to fill in for {split}", output.given, "see: recordio split")
+    if depfile_path and (output.is_stream or storage.is_url(output.path)):
+        raise UsageError("--depfile needs a local file as the output")
     if output.is_stream:
-        if depfile_path:
-            raise UsageError("--depfile needs a file as the output")
         return
     if depfile_path:
         depfile.check_target(output.make_target(1))
@@ -158,13 +159,22 @@ def _summary(job: Job, shards: list[StagedShard], log: RunLog) -> Written:
     return Written(job.output, job.output.file_paths(len(shards)), records, sum(shard.size for shard in shards))
 
 
+def _tfds_files(
+    jobs: Sequence[Job], staged: Sequence[list[StagedShard]], stack: ExitStack, log: RunLog
+) -> list[dict[str, bytes]]:
+    from .tfds.folder import NewSplit, metadata_files
+
+    splits = [NewSplit(job.output, shards, job.source.schema) for job, shards in zip(jobs, staged, strict=True)]
+    return metadata_files(splits, stack, log)
+
+
 def _make_rules(job: Job, written: Written) -> bytes:
     return depfile.make_rules(job.output.make_target(len(written.paths)), job.source.dependencies() + written.paths)
 
 
 def _touch_target(written: Written) -> None:
     """Publishing changes the output's folder, which may be a prerequisite, so the target is touched last."""
-    if not written.output.is_stream:
+    if not written.output.is_stream and not storage.is_url(written.output.path):
         target = written.output.make_target(len(written.paths))
         with storage_errors(target):
             os.utime(target)

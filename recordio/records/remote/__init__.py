@@ -1,0 +1,1 @@
+"""Files named by URL, through fsspec. Nothing here is imported until a URL is met."""

@@ -1,0 +1,59 @@
+"""One fsspec file system for each scheme, and its many exceptions as StorageError."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from ...errors import RecordIOError, StorageError, UsageError, needs_extra
+
+_PACKAGES = {"s3": "s3fs", "gs": "gcsfs", "https": "aiohttp", "http": "aiohttp"}
+_CREDENTIAL_HINTS = {
+    "s3": "check AWS_PROFILE or AWS_ACCESS_KEY_ID; for a public bucket, set FSSPEC_S3_ANON=true",
+    "gs": "check GOOGLE_APPLICATION_CREDENTIALS, or run: gcloud auth application-default login",
+}
+
+
+def scheme_of(url: str) -> str:
+    return url.partition("://")[0]
+
+
+def file_system(url: str) -> Any:
+    if scheme_of(url) not in _PACKAGES:
+        raise UsageError("this kind of URL is not supported", url, "use s3://, gs://, https:// or http://")
+    with remote_errors(url):
+        return _connect(scheme_of(url), os.getpid())
+
+
+@cache
+def _connect(scheme: str, process: int) -> Any:
+    """A forked child can't use its parent's connections, hence `process`."""
+    with needs_extra("remote"):
+        import fsspec
+
+        package = import_module(_PACKAGES[scheme])
+    options: dict[str, Any] = {"skip_instance_cache": True, "use_listings_cache": False}
+    if scheme.startswith("http"):
+        # The default limit on a whole request would cut long downloads.
+        timeout = package.ClientTimeout(total=None, sock_connect=30, sock_read=120)
+        options["client_kwargs"] = {"timeout": timeout, "trust_env": True, "auto_decompress": False}
+    return fsspec.filesystem(scheme, **options)
+
+
+@contextmanager
+def remote_errors(url: str) -> Iterator[None]:
+    """Wraps only calls into fsspec, whose back ends share no base exception."""
+    try:
+        yield
+    except RecordIOError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or type(error).__name__
+        if isinstance(error, FileNotFoundError) and (cause in url or "key" in cause):
+            cause = "no such object"
+        is_denied = isinstance(error, PermissionError) or "credential" in cause.lower()
+        raise StorageError(cause, url, _CREDENTIAL_HINTS.get(scheme_of(url)) if is_denied else None) from error

@@ -1,0 +1,1 @@
+"""Running the steps of a job as tasks on a Dask cluster that shares its storage."""

@@ -1,0 +1,1 @@
+"""The metadata with which TensorFlow Datasets loads a folder of records."""

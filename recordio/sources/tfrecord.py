@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
-from ..errors import DataError
+from ..errors import DataError, StorageError
 from ..example.schema import FeatureInfo, Schema, merge_schemas
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
 from ..records.inputs import Paths, RecordFile, resolve_records
@@ -12,6 +13,7 @@ from ..records.reader import FileReader
 from ..records.window import CHUNK_SIZE
 from ..runlog import RunLog
 from .base import FrameSource
+from .tfds_metadata import TfdsMetadata, load_tfds_metadata
 
 
 class RecordSource(FrameSource[RecordFile, Frames]):
@@ -29,7 +31,9 @@ class RecordSource(FrameSource[RecordFile, Frames]):
         stale = {file.manifest_path for file in self.parts if file.entry and file.entry.size != file.size}
         # A damaged file's manifest still describes the records that can be saved from it.
         trusted = [path for path in self.inputs.manifests if log.skips or path not in stale]
-        self.schema, conflicts = merge_schemas(map(self._schema_in, trusted))
+        self.tfds = _tfds_metadata(self.parts, log)
+        schemas = [*map(self._schema_in, trusted), *(metadata.schema for metadata in self.tfds.values())]
+        self.schema, conflicts = merge_schemas(schemas)
         for name in conflicts:
             log.tally(f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used")
 
@@ -59,4 +63,24 @@ class RecordSource(FrameSource[RecordFile, Frames]):
         return sum(file.entry.records for file in parts if file.entry)
 
     def dependencies(self) -> list[str]:
-        return [*super().dependencies(), *self.inputs.manifests, *self.inputs.scanned_folders]
+        described_by = [path for metadata in self.tfds.values() for path in metadata.paths]
+        return [*super().dependencies(), *self.inputs.manifests, *described_by, *self.inputs.scanned_folders]
+
+
+def _tfds_metadata(files: Sequence[RecordFile], log: RunLog) -> dict[str, TfdsMetadata]:
+    """By folder, the TFDS metadata that lists any of the files which have no manifest."""
+    by_folder: dict[str, set[str]] = {}
+    for file in files:
+        if file.size is not None and not file.entry:
+            folder, name = os.path.split(file.path)
+            by_folder.setdefault(folder, set()).add(name)
+    found = {}
+    for folder, names in by_folder.items():
+        try:
+            metadata = load_tfds_metadata(folder)
+        except (DataError, StorageError) as error:
+            log.tally(f"{error.headline}; the records are read without it")
+        else:
+            if metadata and not names.isdisjoint(metadata.shard_lengths):
+                found[folder] = metadata
+    return found

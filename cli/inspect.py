@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+import shutil
+import sys
+
+import click
+
+from recordio.report.inspection.document import report
+from recordio.report.inspection.scan import inspect_records
+from recordio.report.inspection.spec import parsing_code
+from recordio.runlog import RunLog
+
+from . import console
+from .inspect_layout import render
+from .options import error_policy, json_option, record_inputs, threads_option
+from .progress import progress
+
+
+@click.command()
+@record_inputs
+@click.option("--sample", type=click.IntRange(1), metavar="N", help="Read only the first N records.")
+@click.option(
+    "--spec",
+    type=click.Choice(["tensorflow", "recordio"]),
+    help="Print Python code that parses these records, in place of the report.",
+)
+@error_policy
+@threads_option
+@json_option
+@console.quiet_option
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    sample: int | None,
+    spec: str | None,
+    log: RunLog,
+    threads: int | None,
+    as_json: bool,
+) -> None:
+    """Describe each feature, and say what looks wrong and what helps.
+
+    Reads every record, in bounded memory. Findings do not change the exit status.
+
+    \b
+    Examples:
+      recordio inspect train.tfrecords@4
+      recordio inspect data/ --sample 10000 --json
+      recordio inspect train.tfrecords --spec tensorflow > parse.py
+    """
+    if spec and as_json:
+        raise click.UsageError("--spec prints code, so it cannot be used with --json.", click.get_current_context())
+    with progress(log):
+        inspection = inspect_records(files, log, sample=sample, threads=threads, max_record_size=max_record_size)
+    if spec:
+        console.out(parsing_code(inspection, spec))
+        for fault in inspection.input_faults:
+            console.note(fault.headline)
+    elif as_json:
+        console.out_json(report(inspection))
+    else:
+        width = shutil.get_terminal_size().columns if console.is_terminal(sys.stdout) else None
+        for line in render(report(inspection), width, console.has_colour(sys.stdout)):
+            console.out(line)

@@ -1,0 +1,98 @@
+"""The range, mean and histogram of a feature's numbers, in one pass."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...example.columns import Array
+from .tallies import Span, joined
+
+_FINE_BINS = 256
+_FLOAT32_DIGITS = 24
+
+
+def _bin_of(value: float, power: int) -> int:
+    return value >> power if isinstance(value, int) else math.floor(math.ldexp(value, -power))
+
+
+def _power_for(span: Span) -> int:
+    """The narrowest bins that cover the span. A wider span never gets narrower ones."""
+    if isinstance(span.low, int):
+        power = max(int(span.high - span.low).bit_length() - 9, 0)
+    else:
+        tiny = float(np.finfo(np.float32).smallest_subnormal)
+        power = math.frexp(max(-span.low, span.high, tiny))[1] - _FLOAT32_DIGITS
+        power = max(power, math.frexp(max(span.high - span.low, tiny))[1] - 9)
+    while _bin_of(span.high, power) - _bin_of(span.low, power) >= _FINE_BINS:
+        power += 1
+    return power
+
+
+@dataclass
+class Numbers:
+    """All but `nans` and `infinities` describe the finite values.
+
+    Bins are 2**power wide and aligned at zero, so narrow ones add up exactly to wider ones: the histogram
+    needs no first pass for its range, and does not depend on how the records were cut into chunks.
+    """
+
+    nans: int = 0
+    infinities: int = 0
+    count: int = 0
+    total: float = 0.0
+    span: Span | None = None
+    power: int = 0
+    bins: Any = None
+
+    @classmethod
+    def of(cls, finite: Array, nans: int = 0, infinities: int = 0) -> Numbers:
+        span = Span.of(finite)
+        if span is None:
+            return cls(nans, infinities)
+        power = _power_for(span)
+        if finite.dtype.kind == "f":
+            finite = finite.astype(np.float64)
+            numbers = np.floor(finite * 2.0**-power).astype(np.int64)
+        else:
+            numbers = finite >> power
+        numbers -= _bin_of(span.low, power)
+        return cls(
+            nans, infinities, len(finite), float(finite.sum(dtype=np.float64)), span, power, np.bincount(numbers)
+        )
+
+    def merge(self, later: Numbers) -> None:
+        if span := joined(self.span, later.span):
+            power = _power_for(span)
+            first = _bin_of(span.low, power)
+            bins = np.zeros(_bin_of(span.high, power) - first + 1, np.int64)
+            for part in self, later:
+                if part.span:
+                    numbers = np.arange(len(part.bins)) + _bin_of(part.span.low, part.power)
+                    np.add.at(bins, (numbers >> min(power - part.power, 63)) - first, part.bins)
+            self.span, self.power, self.bins = span, power, bins
+        self.nans += later.nans
+        self.infinities += later.infinities
+        self.count += later.count
+        self.total += later.total
+
+    def histogram(self, size: int) -> tuple[list[float], list[int]]:
+        """Edges and counts of at most `size` bins of nearly one width. Only the last includes its upper edge."""
+        if self.span is None:
+            return [], []
+        size = min(size, len(self.bins))
+        starts = [number * len(self.bins) // size for number in range(size)]
+        first = _bin_of(self.span.low, self.power)
+        width = 2**self.power if isinstance(self.span.low, int) else 2.0**self.power
+        edges = [self.span.low, *((first + start) * width for start in starts[1:]), self.span.high]
+        return edges, np.add.reduceat(self.bins, starts).tolist()
+
+
+def varint_bytes(values: Array, span: Span) -> int:
+    """The room that int64 values take in a record."""
+    longer = (np.count_nonzero(values >> bits > 0) for bits in range(7, max(span.high, 0).bit_length(), 7))
+    negative = np.count_nonzero(values < 0) if span.low < 0 else 0
+    return len(values) + int(sum(longer) + 9 * negative)

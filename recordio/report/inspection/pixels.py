@@ -1,0 +1,136 @@
+"""Raw pixels: whether their length fits the stated shape, and how they seem to be laid out."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from ...example.columns import Array, Batch, Column
+from ...example.raw_shapes import CHANNEL_COUNTS, Shape, likely_picture_shapes, shape_features, shape_list_names
+from ...example.schema import FeatureInfo
+
+ITEM_SIZES = {
+    **dict.fromkeys(("bool", "int8", "uint8"), 1),
+    **dict.fromkeys(("int16", "uint16", "float16"), 2),
+    **dict.fromkeys(("int32", "uint32", "float32"), 4),
+    **dict.fromkeys(("int64", "uint64", "float64", "complex64"), 8),
+    "complex128": 16,
+}
+
+_PICTURE_NAME = re.compile(
+    r"(?i)(image|img|pixel|picture|photo|frame|mask|rgb)s?([/_.]?(raw|encoded|data|bytes|\d+))?\Z|\A(raw|data)\Z"
+)
+_PICTURES_TO_JUDGE = 16
+_BYTES_TO_JUDGE = 1 << 20
+_MAX_RANK = 8
+
+
+class Layout(NamedTuple):
+    """How items look when read as pictures. `shape` is None if they look like none."""
+
+    shape: Shape | None = None
+    channels_first: bool = False
+
+
+class Claim(NamedTuple):
+    """The shape that each of `rows` is said to have, and the features that say it; none for the metadata."""
+
+    rows: Array
+    shapes: Array
+    features: tuple[str, ...] = ()
+    item_size: int = 1
+
+    def misfits(self, column: Column) -> Array:
+        """For each of the rows, whether its length contradicts its shape."""
+        wrong: Array = sizes_of(column, self.rows) != self.shapes.prod(axis=1, dtype=np.float64) * self.item_size
+        return wrong
+
+
+def is_picture_name(name: str) -> bool:
+    return bool(_PICTURE_NAME.search(name))
+
+
+def claimed_shapes(batch: Batch, name: str, info: FeatureInfo | None) -> Claim | None:
+    """What the metadata, or else the records' other features, say of the shape of a bytes feature."""
+    column = batch.columns[name]
+    single = column.lengths == 1
+    if info and info.dtype in ITEM_SIZES and info.shape is not None and -1 not in info.shape:
+        rows = np.flatnonzero(single)
+        shapes = np.broadcast_to(np.array(info.shape, np.int64), (len(rows), len(info.shape)))
+        return Claim(rows, shapes, (), ITEM_SIZES[info.dtype])
+    item_size = ITEM_SIZES.get(info.dtype or "", 1) if info else 1
+    candidates = batch.columns if is_picture_name(name) else shape_list_names(name)[:2]
+    numbers = {key: other for key in candidates if (other := batch.columns.get(key)) and other.kind == "int64"}
+    if keys := shape_features(numbers, name):
+        stating = tuple(filter(None, keys))
+        rows = np.flatnonzero(np.logical_and.reduce([single, *(numbers[key].lengths == 1 for key in stating)]))
+        sides = [numbers[key].values[numbers[key].offsets[rows]] for key in stating]
+        if not keys[2] or "mask" in name.lower():
+            sides[2:] = [_implied_channels(sides, sizes_of(column, rows) // item_size)]
+        return Claim(rows, np.stack(sides, axis=1), stating, item_size)
+    key = next((key for key in shape_list_names(name) if key in numbers), None)
+    if key and 0 < (rank := numbers[key].lengths.max()) <= _MAX_RANK:
+        rows = np.flatnonzero(single & (numbers[key].lengths == rank))
+        return Claim(rows, numbers[key].values[numbers[key].offsets[rows, None] + np.arange(rank)], (key,), item_size)
+    return None
+
+
+def sizes_of(column: Column, rows: Array) -> Array:
+    """The size of each row's first item."""
+    sizes: Array = column.item_sizes[column.offsets[rows]]
+    return sizes
+
+
+def _implied_channels(sides: list[Array], sizes: Array) -> Array:
+    """A picture's channels often go unstated, and those stated are seldom a mask's."""
+    channels = sides[2].copy() if len(sides) > 2 else np.full(len(sizes), 3)
+    for count in CHANNEL_COUNTS:
+        channels[sides[0] * sides[1] * count == sizes] = count
+    return channels
+
+
+def judge_layout(column: Column, claim: Claim | None) -> Layout | None:
+    """The reading under which neighbouring pixels differ least in the first pictures. None if all are blank."""
+    rows = claim.rows if claim else np.flatnonzero(column.lengths == 1)
+    votes: Counter[Layout] = Counter()
+    judged = 0
+    for number, row in enumerate(rows[:_PICTURES_TO_JUDGE].tolist()):
+        data = np.frombuffer(column.item(column.offsets[row]), np.uint8)
+        shapes = [tuple(claim.shapes[number].tolist())] if claim else likely_picture_shapes(len(data))
+        fitting = [
+            shape for shape in shapes if len(shape) == 3 and min(shape[:2]) > 3 and math.prod(shape) == len(data)
+        ]
+        if not fitting or data.min() < data.max():
+            votes[_smoothest(data, fitting)] += 1
+        if (judged := judged + len(data)) > _BYTES_TO_JUDGE:
+            break
+    if not votes:
+        return None
+    # Pictures of many sizes still agree on the order of their axes.
+    planar = 2 * sum(count for layout, count in votes.items() if layout.channels_first) > votes.total()
+    return next(layout for layout, _ in votes.most_common() if layout.channels_first == planar)
+
+
+def _smoothest(data: Array, shapes: list[Shape]) -> Layout:
+    # Neighbours in noise, or in the bytes of wider numbers, differ by more than this.
+    best, bar = Layout(), 1.5 * float(data[:_BYTES_TO_JUDGE].std()) if shapes else 0.0
+    for height, width, channels in shapes:
+        pixels = data.reshape(height, width, channels)
+        readings = {False: pixels}
+        # Grey pictures stored as RGB can be smooth either way.
+        if channels == 3 and (pixels[..., 0] != pixels[..., 1]).any():
+            readings[True] = data.reshape(channels, height, width).transpose(1, 2, 0)
+        for channels_first, picture in readings.items():
+            if (roughness := _roughness(picture)) < bar:
+                # A less usual reading must be clearly better.
+                best, bar = Layout((height, width, channels), channels_first), 0.8 * roughness
+    return best
+
+
+def _roughness(picture: Array) -> float:
+    middle = picture[max(len(picture) // 2 - 64, 0) :][:128].astype(np.int16)
+    return float(sum(np.abs(np.diff(middle, axis=axis)).mean() for axis in (0, 1)))

@@ -42,19 +42,18 @@ def open_picture(data: bytes) -> Image.Image:
 def decode_pixels(data: bytes, channels: int | None = None) -> Array:
     """uint8 pixels as tf.io.decode_image gives them: EXIF ignored, alpha dropped without blending."""
     info = checked_header(data)
-    return pixels_of(data, info, channels or info.channels)
+    return _array(load_picture(data, info, channels or info.channels))
 
 
 def decode_into(data: bytes, out: Array, antialias: bool = False) -> None:
     """Decode and resize as tf.image.resize does, into a contiguous uint8 or float32 array."""
     info = checked_header(data)
-    if (info.height, info.width) == out.shape[:2]:
-        out[...] = pixels_of(data, info, out.shape[2])
+    height, width, channels = out.shape
+    if antialias or (info.height, info.width) == (height, width):
+        out[...] = _array(resize_antialiased(load_picture(data, info, channels), (height, width)))
         return
-    pixels = padded_pixels_of(data, info, out.shape[2])
-    if antialias:
-        resize_antialiased(pixels, out)
-        return
+    is_direct = info.format == "jpeg" and info.is_common and channels in (1, 3)
+    pixels = _padded_jpeg(data, info, channels) if is_direct else _array(load_picture(data, info, channels))
     resized = out if out.dtype == np.float32 else np.empty(out.shape, np.float32)
     _kernel.resize_bilinear(pixels, pixels.shape, resized, out.shape)
     if resized is not out:
@@ -73,54 +72,35 @@ def decode_mask(data: bytes, size: tuple[int, int] | None = None) -> Array:
         )
     ids = _samples(picture)
     if picture.mode == "L" and info.bits < 8:
-        ids //= 255 // (2**info.bits - 1)  # Pillow stretches 2- and 4-bit greys to 8
+        ids //= _stretch(info)
     return resize_nearest(ids, size) if size else ids
 
 
-def pixels_of(data: bytes, info: PictureInfo, channels: int, keep_depth: bool = False) -> Array:
-    """With `keep_depth`, 16-bit grey stays uint16."""
+def load_picture(
+    data: bytes, info: PictureInfo, channels: int, keep_depth: bool = False, shrink: int = 1
+) -> Image.Image:
+    """In mode L, LA, RGB or RGBA; with `keep_depth`, 16-bit grey is I;16.
+
+    A common JPEG can be decoded 2, 4 or 8 times smaller, and that much faster, with `shrink`.
+    """
     with decoding(info):
-        picture = _load(data, info, grey=channels < 3)
-        if picture.mode[0] in "IF":
-            samples = _samples(picture)
-            if keep_depth and channels == 1:
-                return samples
-            picture = Image.fromarray((samples[..., 0] >> 8).astype(np.uint8))
-        if info.format == "gif" and picture.has_transparency_data:
-            colours = picture.convert("RGBA")  # TensorFlow draws a GIF on black
-            picture = Image.alpha_composite(Image.new("RGBA", colours.size, "black"), colours)
+        picture = _load(data, info, channels < 3, shrink)
+        if picture.mode[0] in "IF" and keep_depth and channels == 1:
+            return Image.fromarray(_samples(picture)[..., 0])
+        if picture.mode[0] in "IF" or (picture.mode == "L" and info.bits < 8):
+            picture = _eight_bit_grey(picture, info)
+        elif info.format == "gif" and picture.has_transparency_data:  # TensorFlow draws a GIF on black
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
         elif picture.mode == "LAB" or (picture.mode == "P" and picture.has_transparency_data):
             picture = picture.convert("RGBA")
-        mode = _MODES[channels]
-        return np.atleast_3d(np.array(picture if picture.mode == mode else picture.convert(mode)))
+        return picture if picture.mode == _MODES[channels] else picture.convert(_MODES[channels])
 
 
-def padded_pixels_of(data: bytes, info: PictureInfo, channels: int, shrink: int = 1) -> Array:
-    """Like `pixels_of`, for resizing: a pixel may end with a spare byte, and a JPEG is `shrink` times smaller.
-
-    A JPEG goes straight into the array, in one call that releases the GIL. `shrink` is 1, 2, 4 or 8.
-    """
-    if not can_shrink(info, channels):
-        return pixels_of(data, info, channels)
-    height, width = -(-info.height // shrink), -(-info.width // shrink)
-    mode = "L" if channels == 1 else "RGBX"
-    pixels = np.empty((height, width, len(mode)), np.uint8)
-    canvas = Image.frombuffer(mode, (width, height), pixels, "raw", mode, 0, 1)
-    with decoding(info):
-        canvas.frombytes(data, "jpeg", _MODES[channels], "", shrink)
-    # A Pillow that copied the array before writing would have cleared `readonly`.
-    return pixels if canvas.readonly else np.atleast_3d(np.array(canvas))
-
-
-def can_shrink(info: PictureInfo, channels: int) -> bool:
-    return info.format == "jpeg" and info.is_common and channels in (1, 3)
-
-
-def _load(data: bytes, info: PictureInfo, grey: bool = False) -> Image.Image:
+def _load(data: bytes, info: PictureInfo, grey: bool = False, shrink: int = 1) -> Image.Image:
     if info.format == "jpeg":
         mode = "CMYK" if info.inks else "L" if grey or info.channels == 1 else "RGB"
-        stored = "CMYK;I" if info.inks == "adobe_cmyk" else mode
-        return Image.frombytes(mode, (info.width, info.height), data, "jpeg", stored, "")
+        size = -(-info.width // shrink), -(-info.height // shrink)
+        return Image.frombytes(mode, size, data, "jpeg", "CMYK;I" if info.inks == "adobe_cmyk" else mode, "", shrink)
     if info.format == "png":
         pillow_file(data, "png").verify()  # loading passes over the checksums, and TensorFlow does not
     picture = pillow_file(data, info.format)
@@ -128,11 +108,41 @@ def _load(data: bytes, info: PictureInfo, grey: bool = False) -> Image.Image:
     return picture
 
 
+def _padded_jpeg(data: bytes, info: PictureInfo, channels: int) -> Array:
+    """Straight into an array, in one call that releases the GIL. A colour pixel ends with a spare byte."""
+    mode = "L" if channels == 1 else "RGBX"
+    pixels = np.empty((info.height, info.width, len(mode)), np.uint8)
+    canvas = Image.frombuffer(mode, (info.width, info.height), pixels, "raw", mode, 0, 1)
+    with decoding(info):
+        canvas.frombytes(data, "jpeg", _MODES[channels], "")
+    # A Pillow that copied the array before writing would have cleared `readonly`.
+    return pixels if canvas.readonly else _array(canvas)
+
+
+def _array(picture: Image.Image) -> Array:
+    return np.atleast_3d(np.array(picture))
+
+
+def _stretch(info: PictureInfo) -> int:
+    """What Pillow has multiplied 2- and 4-bit greys by."""
+    return max(255 // ((1 << info.bits) - 1), 1)
+
+
 def _samples(picture: Image.Image) -> Array:
-    """The stored values of a picture of one channel."""
-    samples = np.atleast_3d(np.array(picture))
+    """The values of a picture of one channel."""
+    samples = _array(picture)
     if samples.itemsize == 1:
-        return (samples != 0).view(np.uint8) if picture.mode == "1" else samples
+        return samples.view(np.uint8).clip(0, 1) if picture.mode == "1" else samples
     if picture.mode == "F" or samples.min() < 0 or samples.max() > 0xFFFF:
         raise DataError("the pixels are floats, negative or wider than 16 bits", hint="see: recordio convert arrays")
     return samples.astype(np.uint16)
+
+
+def _eight_bit_grey(picture: Image.Image, info: PictureInfo) -> Image.Image:
+    """Pillow's own conversion clips deep greys at 255, and mistakes which of these levels is transparent."""
+    samples = _samples(picture)[..., 0]
+    grey = Image.fromarray((samples >> 8).astype(np.uint8) if samples.itemsize > 1 else samples)
+    if "transparency" in picture.info:
+        is_opaque = samples != picture.info["transparency"] * _stretch(info)
+        return Image.merge("LA", [grey, Image.fromarray(is_opaque).convert("L")])
+    return grey

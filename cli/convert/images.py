@@ -1,0 +1,44 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from recordio.runlog import RunLog
+from recordio.sinks.tfrecord import Job
+from recordio.sources.images.listing import splits_of
+from recordio.sources.images.source import ImageSource
+
+from ..options import AnyPath
+from ..writing import Writing, converter
+from .picture_options import choice, picture_options, write_pictures
+
+
+@click.command()
+@click.argument("path", metavar="SRC", type=AnyPath())
+@click.option("--root", type=AnyPath(), metavar="DIR", help="Where a list's paths start.  [default: its folder]")
+@click.option("--labels-csv", type=AnyPath(), metavar="FILE", help="Take labels from a table with a row an image.")
+@click.option("--label-column", metavar="COL", help="That table's column of labels, by name or from 1.")
+@click.option("--masks", type=AnyPath(), metavar="DIR", help="Pair each image with the mask of its stem.")
+@click.option("--mask-values", metavar="OLD=NEW,…", help="Remap mask ids (255=1) or colours (#ff0000=1).")
+@picture_options("raw")
+@choice("--keys", ["plain", "imagenet", "deeplab"], "The names of the features.")
+@converter
+def command(path: str, writing: Writing, log: RunLog, **flags: Any) -> None:
+    """Convert images: class folders, a flat folder, or a list of `path label` or `image mask` lines.
+
+    Writes image, filename, format, height, width and channels; with labels, label and label_name; with
+    masks, mask and mask_filename. With {split} in the output, each subfolder of SRC is a split.
+
+    \b
+    Examples:
+      recordio convert images photos/ -o photos.tfrecords --shuffle --shards 8
+      recordio convert images data/ -o 'out/{split}.tfrecords' --resize 224x224 --fit crop
+      recordio convert images train.txt --root photos/ -o train.tfrecords
+      recordio convert images photos/ --labels-csv labels.csv -o photos.tfrecords
+      recordio convert images JPEGImages/ --masks SegmentationClass/ --only val.txt -o val.tfrecords
+    """
+    splits = splits_of(path) if writing.output.has_split_field else [""]
+    sources = {split: ImageSource(path, log, split=split, **flags) for split in splits}
+    jobs = [Job(source, writing.output.for_split(split)) for split, source in sources.items()]
+    write_pictures(jobs, sources[splits[0]].recipe, writing, log)

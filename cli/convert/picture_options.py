@@ -1,0 +1,90 @@
+"""What `convert images`, `coco` and `voc` share."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+import click
+
+from recordio.records.atomic import atomic_file
+from recordio.runlog import RunLog
+from recordio.sinks.tfrecord import Job
+
+from ..options import AnyPath, Decorator, stacked
+from ..writing import Writing
+
+if TYPE_CHECKING:
+    from recordio.imaging.recode import Recipe
+    from recordio.sources.images.detection import DetectionSource
+
+# Pillow warns of damaged metadata, which is not used, and without naming the file.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def choice(flag: str, choices: Sequence[str], text: str) -> Decorator:
+    kind = click.Choice(choices, case_sensitive=False)
+    return click.option(flag, type=kind, default=choices[0], help=f"{text}  [default: {choices[0]}]")
+
+
+def picture_options(*formats: str) -> Decorator:
+    return stacked(
+        click.option("--only", type=AnyPath(), metavar="FILE", help="Take only the stems in FILE, one a line."),
+        click.option("--label-map", type=AnyPath(), metavar="FILE", help="Class names in order, one a line."),
+        click.option("--resize", metavar="HxW", help="Resize to this height and width, e.g. 224x224."),
+        choice("--fit", ["stretch", "crop", "pad"], "How --resize meets another aspect ratio."),
+        choice("--image-format", ["keep", "jpeg", "png", *formats], "keep stores JPEG and PNG files as they are."),
+        click.option("--channels", type=click.Choice([1, 3, 4]), help="Store all as grey, RGB or RGBA."),
+        click.option(
+            "--quality", type=click.IntRange(1, 100), default=95, metavar="N", help="Of new JPEGs.  [default: 95]"
+        ),
+        choice("--check", ["decode", "header"], "How closely kept files are checked."),
+        click.option(
+            "--drawn-on",
+            type=click.Choice(["stored", "upright"]),
+            help="Whether masks and boxes were drawn before or after EXIF rotation.  [default: by their size]",
+        ),
+    )
+
+
+detection_options = stacked(
+    click.option("--images", type=AnyPath(), metavar="DIR", help="The folder of the images."),
+    picture_options(),
+    click.option("--clip-boxes", is_flag=True, help="Trim boxes that reach past the image's edge."),
+    click.option(
+        "--write-label-map",
+        type=AnyPath(),
+        metavar="FILE",
+        help="Where the label map goes.  [default: _meta/NAME.label_map.pbtxt]",
+    ),
+)
+
+
+def write_pictures(
+    jobs: Sequence[Job], recipe: Recipe, writing: Writing, log: RunLog, label_map: tuple[str, bytes] | None = None
+) -> None:
+    """The label map is staged first, and appears only once the records have."""
+    from recordio.sources.images import summary
+
+    with ExitStack() as stack:
+        if label_map:
+            stack.enter_context(atomic_file(label_map[0], writing.output.sync)).write(label_map[1])
+        written = writing.run(jobs, log)
+    summary.note_size_and_check(log, recipe, sum(each.size for each in written))
+    if label_map:
+        log.tally(f"wrote the label map to {label_map[0]}")
+        writing.report(written, log, label_map=label_map[0])
+    else:
+        writing.report(written, log)
+    summary.shorten_notes(log)
+
+
+def write_detections(source: DetectionSource, map_path: str | None, writing: Writing, log: RunLog) -> None:
+    from recordio.sources.images import detection, pbtxt
+
+    output = writing.output
+    path = map_path or (detection.label_map_path(output.path) if output.has_manifest else None)
+    label_map = (path, pbtxt.render(source.classes.names)) if path else None
+    write_pictures([Job(source, output)], source.recipe, writing, log, label_map)

@@ -1,0 +1,181 @@
+"""An image file as it is to be stored: its own bytes where they will do, and else encoded anew."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from ..errors import DataError, UsageError
+from .headers import MAX_PIXELS, checked_header, is_too_large
+from .layout import FITS, Box, Layout, Size, upright_picture, upright_size
+from .pixels import decoding, load_picture
+from .probe import PictureInfo, pillow_file
+from .resize import resize_antialiased
+
+_MAX_JPEG_SIDE = 65_500
+_STRAY_BYTES = 16  # a sound JPEG's last row needs all but a byte or two before the end marker
+_STRAY_REMARK = "stray bytes before the end marker, which TensorFlow warns of (--image-format jpeg re-encodes)"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What the flags of these names ask for. `drawn_on` is for masks and boxes."""
+
+    resize: Size | None = None
+    fit: str = "stretch"
+    image_format: str = "keep"
+    channels: int | None = None
+    quality: int = 95
+    check: str = "decode"
+    drawn_on: str | None = None
+
+    @classmethod
+    def of_flags(cls, flags: Mapping[str, Any]) -> Recipe:
+        for name in sorted(flags.keys() - {field.name for field in fields(cls)}):
+            raise UsageError(f"images have no option {name!r}")
+        return cls(**{**flags, "resize": _parse_size(flags.get("resize"))})
+
+    def __post_init__(self) -> None:
+        check_choice("fit", self.fit, FITS)
+        check_choice("image_format", self.image_format, ("keep", "jpeg", "png", "raw"))
+        check_choice("channels", self.channels, (None, 1, 3, 4))
+        check_choice("check", self.check, ("decode", "header"))
+        check_choice("drawn_on", self.drawn_on, (None, "stored", "upright"))
+        if self.quality not in range(1, 101):
+            raise UsageError(f"quality must be from 1 to 100, not {self.quality!r}")
+        if self.fit != "stretch" and not self.resize:
+            raise UsageError(f"--fit {self.fit} needs --resize")
+        if self.image_format == "jpeg" and self.channels == 4:
+            raise UsageError("a JPEG can't hold 4 channels", hint="use --image-format png")
+
+
+class Stored(NamedTuple):
+    data: bytes
+    format: str
+    channels: int
+    layout: Layout
+    original: PictureInfo
+    remarks: list[str]  # what the user should know of this file
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _parse_size(size: Size | str | None) -> Size | None:
+    if size is None:
+        return None
+    text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
+    match = re.fullmatch(r"0*([1-9]\d{0,8})[x×]0*([1-9]\d{0,8})", text.strip().lower())
+    if not match:
+        raise UsageError(f"resize must be a height and a width, such as 224x224, not {size!r}")
+    height, width = map(int, match.groups())
+    if is_too_large(height, width) or max(height, width) > _MAX_JPEG_SIDE:
+        raise UsageError(f"resize {text} is over the limit of {MAX_PIXELS:,} pixels, or {_MAX_JPEG_SIDE:,} a side")
+    return height, width
+
+
+def recode(data: bytes, recipe: Recipe) -> Stored:
+    """Raises a DataError without a place."""
+    info = checked_header(data)
+    layout = Layout.of(upright_size((info.height, info.width), info.orientation), recipe.resize, recipe.fit)
+    name, channels = _target(info, recipe)
+    is_unchanged = (name, channels, layout.size, 1) == (info.format, info.channels, layout.source, info.orientation)
+    if is_unchanged and info.is_common:
+        has_stray_bytes = recipe.check == "decode" and _decode_as_check(data, info)
+        if not (has_stray_bytes and recipe.image_format == "jpeg"):
+            return Stored(data, name, channels, layout, info, [_STRAY_REMARK] if has_stray_bytes else [])
+    picture = _redraw(data, info, channels, layout, keep_depth=name == "png")
+    remarks = _losses(data, info, picture, name, recipe)
+    with decoding(info):
+        return Stored(encode(picture, name, recipe.quality), name, channels, layout, info, remarks)
+
+
+def encode(picture: Image.Image, name: str, quality: int = 95) -> bytes:
+    if name == "raw":
+        return picture.tobytes()
+    picture.info = {}  # the old file's profile, comment and transparent colour no longer hold
+    file = io.BytesIO()
+    picture.save(file, name, quality=quality)
+    return file.getvalue()
+
+
+def padded(picture: Image.Image, layout: Layout) -> Image.Image:
+    """With zeros all round."""
+    if layout.inner == layout.size:
+        return picture
+    canvas = Image.new(picture.mode, layout.size[::-1])
+    canvas.paste(picture, layout.inner_corner[::-1])
+    return canvas
+
+
+def _target(info: PictureInfo, recipe: Recipe) -> tuple[str, int]:
+    name, channels = recipe.image_format, recipe.channels or info.channels
+    if name == "keep":
+        name = "jpeg" if info.format == "jpeg" and channels != 4 else "png"
+    return name, channels - 1 if name == "jpeg" and channels in (2, 4) else channels
+
+
+def _decode_as_check(data: bytes, info: PictureInfo) -> bool:
+    """Decodes every block, and tells whether a JPEG's last row came well before its end marker."""
+    if info.format != "jpeg":
+        load_picture(data, info, info.channels, keep_depth=True)
+        return False
+    with decoding(info):
+        picture = pillow_file(data, "jpeg")
+        file, end = picture.fp, data.find(b"\xff\xd9", info.body)
+        picture.draft("L", (1, 1))
+        picture.decodermaxblock = max(end - _STRAY_BYTES, info.body)
+        picture.load()
+    return file is not None and file.tell() <= end - _STRAY_BYTES
+
+
+def _redraw(data: bytes, info: PictureInfo, channels: int, layout: Layout, keep_depth: bool) -> Image.Image:
+    # Decoding a JPEG smaller loses nothing that shows while the filter still has twice the pixels it needs.
+    room = 1 / max(layout.zoom) / 2 if info.format == "jpeg" and info.is_common else 1
+    shrink = next((factor for factor in (8, 4, 2) if factor <= room), 1)
+    picture = upright_picture(load_picture(data, info, channels, keep_depth, shrink), info.orientation)
+    if layout.size == layout.source:
+        return picture
+    size = picture.height, picture.width
+    window = Box(0, 0, *layout.window[::-1]).moved(*layout.window_corner)
+    window = window.scaled(size[0] / layout.source[0], size[1] / layout.source[1]).clipped(size)
+    return padded(resize_antialiased(picture, layout.inner, window), layout)
+
+
+def _losses(data: bytes, info: PictureInfo, picture: Image.Image, name: str, recipe: Recipe) -> list[str]:
+    with decoding(info):
+        is_animated = info.format != "jpeg" and getattr(pillow_file(data, info.format), "is_animated", False)
+    remarks = {
+        f"{info.format.upper()} stored as PNG": recipe.image_format == "keep" and info.format not in ("jpeg", "png"),
+        "CMYK stored as RGB": info.inks and not recipe.channels,
+        "turned upright by its EXIF orientation": info.orientation != 1,
+        "only the first frame is stored": is_animated,
+        "16-bit samples scaled to 8 bits": info.bits > 8 and picture.mode != "I;16",
+        "alpha dropped": name == "jpeg" and info.channels in (2, 4) and not recipe.channels,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
+
+
+def size_mismatch(what: str, size: Size, image: Size) -> DataError:
+    return DataError(f"{what} is {size[0]} high and {size[1]} wide, but the image is {image[0]} by {image[1]}")
+
+
+def annotation_orientation(stored: Stored, size: Size | None, drawn_on: str | None) -> int:
+    """The orientation that a mask or boxes need to match the upright image, if they were drawn at this size.
+
+    Tools differ on whether they obey EXIF. A size shows which way it was, but only for a quarter turn.
+    """
+    info, upright = stored.original, stored.layout.source
+    if drawn_on:
+        return info.orientation if drawn_on == "stored" else 1
+    if info.orientation != 1 and (size is None or upright == (info.height, info.width)):
+        stored.remarks.append("annotations turned with the image (--drawn-on upright if they were drawn upright)")
+        return info.orientation
+    return 1 if size == upright else info.orientation

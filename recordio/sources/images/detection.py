@@ -1,0 +1,131 @@
+"""Images with boxes, as the Object Detection API's records."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...errors import DataError, Place, UsageError
+from ...example.schema import FeatureInfo, Kind
+from ...imaging.layout import Box, Size, upright_box, upright_size
+from ...imaging.recode import Recipe, Stored, annotation_orientation, size_mismatch
+from ...records import names
+from ...runlog import RunLog
+from .entries import Entry, path_of
+from .labels import Classes, LabelMap, unknown_class
+from .pictures import TENSORFLOW_KEYS, TEXT, PictureSource, Row
+
+_SLACK = 1  # pixels past the edge that rounding, or counting from 1, explains
+_OBJECT = "image/object/"
+_SIDES = ("bbox/xmin", "bbox/ymin", "bbox/xmax", "bbox/ymax")
+
+
+class Thing(NamedTuple):
+    """One object. `extras` are the values of the source's own features, in their order."""
+
+    where: str
+    label: str
+    box: Box
+    extras: tuple[Any, ...]
+
+
+class Annotation(NamedTuple):
+    path: str
+    source_id: str
+    size: Size | None
+    things: list[Thing]
+
+
+def label_map_path(output: str) -> str:
+    """Where the label map goes unless the user says."""
+    return names.manifest_path(output).removesuffix(".json") + ".label_map.pbtxt"
+
+
+def stated_size(height: Any, width: Any) -> Size | None:
+    """Labelling tools write 0, or nothing, when they don't know."""
+    try:
+        size = round(float(height)), round(float(width))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return size if min(size) > 0 else None
+
+
+def box_of(numbers: Sequence[Any]) -> Box | None:
+    """None unless they are four finite numbers."""
+    try:
+        box = Box(*map(float, numbers))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return box if all(map(math.isfinite, box)) else None
+
+
+class DetectionSource(PictureSource):
+    def __init__(
+        self,
+        entries: list[Entry],
+        classes: Classes,
+        extras: dict[str, Kind],
+        inputs: list[str | None],
+        label_map: LabelMap | None,
+        clip_boxes: bool,
+        recipe: Recipe,
+    ) -> None:
+        if recipe.image_format == "raw":
+            raise UsageError("the Object Detection API reads image files, so --image-format can't be raw")
+        if min(classes.names, default=1) < 1:
+            raise DataError("labels must start at 1, since 0 is the background", path_of(label_map))
+        self.classes = classes
+        self._label_map, self._clip_boxes, self._extras = label_map, clip_boxes, list(extras)
+        kinds: dict[str, Kind] = {**dict.fromkeys(_SIDES, "float"), "class/text": "bytes", **extras}
+        schema = {_OBJECT + name: FeatureInfo(kind, (-1,)) for name, kind in kinds.items()}
+        schema[_OBJECT + "class/label"] = FeatureInfo("int64", (-1,), label_names=classes.label_names)
+        schema |= {"image/source_id": TEXT, "image/key/sha256": TEXT}
+        super().__init__(entries, recipe, schema, TENSORFLOW_KEYS, [*inputs, path_of(label_map)])
+
+    def describe(self, entry: Entry, stored: Stored, log: RunLog) -> Row:
+        annotation: Annotation = entry.annotation
+        orientation = annotation_orientation(stored, annotation.size, self.recipe.drawn_on)
+        size = upright_size(stored.layout.source, orientation)
+        if annotation.size and annotation.size != size:
+            raise size_mismatch(f"its annotation in {annotation.path}", annotation.size, size)
+        objects = []
+        for thing in annotation.things:
+            if fault := self._fault(thing, size, annotation.path):
+                log.fault(fault)
+                continue
+            whole = upright_box(thing.box.clipped(size), size, orientation)
+            if (box := stored.layout.place(whole)).area:
+                objects.append(self._features(thing, box, box.area / whole.area, stored.layout.size))
+            else:
+                log.tally("dropped {count} box(es) that the crop left outside")
+        keys = *_SIDES, "class/text", "class/label", *self._extras
+        row: Row = {_OBJECT + key: [features[key] for features in objects] for key in keys}
+        digest = hashlib.sha256(stored.data).hexdigest()
+        return row | {"image/source_id": (os.fsencode(annotation.source_id),), "image/key/sha256": (digest.encode(),)}
+
+    def _fault(self, thing: Thing, size: Size, path: str) -> DataError | None:
+        if thing.label not in self.classes.numbers:
+            return unknown_class(thing.label, Place(f"{path}: {thing.where}"), self._label_map)
+        box, hint = thing.box, "--on-error skip drops such boxes"
+        overshoot = max(-box.left, -box.top, box.right - size[1], box.bottom - size[0])
+        if not box.area:
+            problem = "has no area"
+        elif not box.clipped(size).area:
+            problem = "lies outside the image"
+        elif overshoot > _SLACK and not self._clip_boxes:
+            problem, hint = "reaches past the image", "--clip-boxes trims such boxes, and --on-error skip drops them"
+        else:
+            return None
+        corners = "x {0:g} to {2:g}, y {1:g} to {3:g}".format(*box)
+        return DataError(f"{thing.where}: the box ({corners}) {problem} ({size[1]} wide, {size[0]} high)", path, hint)
+
+    def _features(self, thing: Thing, box: Box, growth: float, size: Size) -> dict[str, Any]:
+        number = self.classes.numbers[thing.label]
+        features = dict(zip(self._extras, thing.extras, strict=True))
+        features |= zip(_SIDES, box.scaled(1 / size[0], 1 / size[1]), strict=True)
+        if "area" in features:
+            features["area"] *= growth
+        return features | {"class/label": number, "class/text": self.classes.names[number].encode()}

@@ -1,0 +1,69 @@
+"""Which images there are, and which label and mask each has."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from ...errors import UsageError
+from ...records import storage
+from ...runlog import RunLog
+from .entries import Entry
+from .folders import Tree, pair_masks, subfolders
+from .label_table import label_from_table
+from .lists import read_list
+
+
+@dataclass
+class Listing:
+    entries: list[Entry]
+    inputs: list[str]  # the files that were read and the folders that were listed
+    labels: set[str] = field(default_factory=set)  # with those of empty class folders
+
+    @classmethod
+    def of(cls, path: str, root: str | None, masks: str | None, by_folder: bool, has_map: bool, log: RunLog) -> Listing:
+        if not storage.is_folder(path):
+            entries = read_list(path, root, log)
+            return cls(entries, [path], _labels_of(entries))
+        if root:
+            raise UsageError("--root is for a list of images, and this is a folder", path)
+        tree = Tree(path, log, leave_out=masks)
+        if by_folder:
+            tree.check_classes(log, has_map)
+        return cls(tree.entries, tree.folders, set(tree.classes))
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self.entries and self.entries[0].mask)
+
+    def add_labels(self, table: str, column: str | None, log: RunLog) -> None:
+        self.entries = label_from_table(self.entries, table, column, log)
+        self.labels = _labels_of(self.entries)
+        self.inputs.append(table)
+
+    def add_masks(self, folder: str, log: RunLog) -> None:
+        if self.has_masks:
+            raise UsageError("the list names the masks already", hint="drop --masks")
+        tree = Tree(folder, log)
+        self.entries = pair_masks(self.entries, tree, log)
+        self.inputs += tree.folders
+
+
+def _labels_of(entries: list[Entry]) -> set[str]:
+    return {entry.label for entry in entries if entry.label}
+
+
+def splits_of(path: str) -> list[str]:
+    splits = subfolders(path) if storage.is_folder(path) else []
+    if not splits:
+        raise UsageError("{split} stands for each of its subfolders, but it has none", path, "see: recordio split")
+    return splits
+
+
+def folder_of_split(folder: str, split: str | None) -> str:
+    """Masks may be divided as their images are, or lie all together."""
+    return os.path.join(folder, split) if split and split in subfolders(folder) else folder
+
+
+def class_folders_of_splits(path: str) -> list[str]:
+    return [name for split in splits_of(path) for name in subfolders(os.path.join(path, split))]

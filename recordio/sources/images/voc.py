@@ -1,0 +1,121 @@
+"""Pascal VOC's XML annotations, a file an image."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+from xml.etree import ElementTree
+
+from ...errors import DataError, UsageError
+from ...imaging.recode import Recipe
+from ...records import storage
+from ...runlog import RunLog
+from .detection import Annotation, DetectionSource, Thing, box_of, stated_size
+from .entries import Entry, NameIndex, select
+from .folders import Tree
+from .labels import Classes, LabelMap, read_label_map
+
+_CORNERS = "xmin", "ymin", "xmax", "ymax"
+
+
+class VocSource(DetectionSource):
+    def __init__(
+        self,
+        path: str,
+        log: RunLog,
+        *,
+        images: str | None = None,
+        only: str | None = None,
+        label_map: LabelMap | None = None,
+        clip_boxes: bool = False,
+        **recipe: Any,
+    ) -> None:
+        checked = Recipe.of_flags(recipe)
+        if storage.exists(path) and not storage.is_folder(path):
+            raise UsageError("this is a file", path, "name the folder of XML files, or the one that holds Annotations")
+        folder = _subfolder(path, "annotations") or path
+        listed = _read_folder(folder, log)
+        # Classes are numbered before any image is left out, so that every selection gets the same numbers.
+        names = sorted({thing.label for entry in listed for thing in entry.annotation.things})
+        numbers = read_label_map(label_map, 1) if label_map else {name: n for n, name in enumerate(names, 1)}
+        files = [entry.annotation.path for entry in listed]
+        tree = Tree(images or _image_folder(path), log.silent())
+        super().__init__(
+            _located(select(listed, only, log) if only else listed, tree, log),
+            Classes.of(numbers),
+            {"difficult": "int64", "truncated": "int64", "view": "bytes"},
+            [folder, *files, *tree.folders, only],
+            label_map,
+            clip_boxes,
+            checked,
+        )
+
+
+def _subfolder(folder: str, *wanted: str) -> str | None:
+    found = (name for name, is_folder in storage.list_folder(folder).items() if is_folder and name.lower() in wanted)
+    return next((os.path.join(folder, name) for name in found), None)
+
+
+def _image_folder(path: str) -> str:
+    parent, name = os.path.split(path.rstrip("/"))
+    return _subfolder(parent if name.lower() == "annotations" else path, "jpegimages", "images") or path
+
+
+def _read_folder(folder: str, log: RunLog) -> list[Entry]:
+    """An entry for each file, named by its stem and labelled with the image that it says it is for."""
+    entries = []
+    for name in storage.list_folder(folder):
+        if name.lower().endswith(".xml") and not name.startswith("."):
+            path = os.path.join(folder, name)
+            if (root := _parse(path, log)) is not None:
+                size = stated_size(_text(root, "size/height"), _text(root, "size/width"))
+                annotation = Annotation(path, name[:-4], size, _things(root, path, log))
+                entries.append(Entry("", name[:-4], _text(root, "filename"), annotation=annotation))
+    return entries
+
+
+def _parse(path: str, log: RunLog) -> ElementTree.Element | None:
+    data = storage.read_bytes(path)
+    try:
+        root = ElementTree.fromstring(data)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        log.fault(DataError(f"can't read the XML: {error}", path))
+        return None
+    if root.tag != "annotation":
+        log.fault(DataError(f"not a VOC annotation: it holds <{root.tag}>, not <annotation>", path))
+        return None
+    return root
+
+
+def _text(element: ElementTree.Element, name: str) -> str:
+    return (element.findtext(name) or "").strip()
+
+
+def _things(root: ElementTree.Element, path: str, log: RunLog) -> list[Thing]:
+    things = []
+    for number, element in enumerate(root.findall("object"), 1):
+        label = _text(element, "name")
+        box = box_of([_text(element, f"bndbox/{corner}") for corner in _CORNERS])
+        if label and box:
+            flags = [int(_text(element, flag).lower() in ("1", "true")) for flag in ("difficult", "truncated")]
+            view = _text(element, "pose") or "Unspecified"
+            things.append(Thing(f"object {number} ({label})", label, box, (*flags, view.encode())))
+        else:
+            lack = f"a bndbox with a number for each of {', '.join(_CORNERS)}" if label else "a name"
+            log.fault(DataError(f"object {number} lacks {lack}", path, "--on-error skip drops such objects"))
+    return things
+
+
+def _located(entries: list[Entry], tree: Tree, log: RunLog) -> list[Entry]:
+    """The XML's own stem comes first: renaming a pair of files leaves the name inside stale."""
+    index, located = NameIndex(tree.entries), []
+    for entry in entries:
+        found = index.find(entry.name)
+        if len(found) != 1:
+            found = index.find(entry.label or "") or found
+        if len(found) == 1:
+            located.append(Entry(found[0].root, found[0].name, annotation=entry.annotation))
+        else:
+            cause = f"{len(found) or 'no'} images in {tree.top} have its stem or its filename, {entry.label!r}"
+            log.fault(DataError(cause, entry.annotation.path, "--images names their folder"))
+    return located

@@ -1,4 +1,4 @@
-"""Options that choose records."""
+"""Options that choose records and features."""
 
 from __future__ import annotations
 
@@ -10,10 +10,17 @@ import click
 from recordio.errors import DataError
 
 from . import console
-from .options import Function
+from .options import CommaList, Decorator, Function
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
+
+
+def features_option(help: str) -> Decorator:
+    """Passes `features`, a list without repeats, or None."""
+    return click.option(
+        "--features", type=CommaList(), callback=lambda _, __, names: names and list(dict.fromkeys(names)), help=help
+    )
 
 
 def _note_complaints(where: Where | None) -> None:

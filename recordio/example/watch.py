@@ -40,16 +40,17 @@ class FeatureWatch:
             self.look(frames)
             yield frames
 
+    def missing(self) -> list[str]:
+        """The names that were not seen; none if there were no records."""
+        return [] if self._first_names is None else sorted(self._unseen)
+
     def complaints(self) -> list[str]:
-        """A sentence for each name that was not seen; none if there were no records."""
-        if not self._unseen or self._first_names is None:
-            return []
+        return list(map(self.complaint, self.missing()))
+
+    def complaint(self, name: str) -> str:
         from difflib import get_close_matches
 
-        known = {name.lower(): name for name in sorted(self._first_names)}
-        complaints = []
-        for name in sorted(self._unseen):
-            close = get_close_matches(name.lower(), known, 1)
-            advice = f"did you mean {known[close[0]]!r}?" if close else "`recordio inspect` lists the features"
-            complaints.append(f"no record that was read has a feature {name!r}; {advice}")
-        return complaints
+        known = {each.lower(): each for each in sorted(self._first_names or ())}
+        close = get_close_matches(name.lower(), known, 1)
+        advice = f"did you mean {known[close[0]]!r}?" if close else "`recordio inspect` lists the features"
+        return f"no record that was read has a feature {name!r}; {advice}"

@@ -94,5 +94,5 @@ class CsvLayout:
         strangers = (found.features - self.features) | (found.feature_lists - self.feature_lists)
         if self.order is None:
             return strangers
-        # A feature that is named but was not seen has a column, and no other record's name needs one.
+        # A name that was given has a column already, unless it is a feature in one place and a list in another.
         return strangers & frozenset(self.order) & (found.feature_lists | self.feature_lists)

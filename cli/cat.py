@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from contextlib import closing, nullcontext
+from typing import TYPE_CHECKING
+
+import click
+
+from recordio.report.listing import FORMATS, Listing
+from recordio.runlog import RunLog
+from recordio.sources.tfrecord import RecordSource
+
+from . import console
+from .options import error_policy, record_inputs, threads_option
+from .progress import progress
+from .selection import features_option, where_option
+
+if TYPE_CHECKING:
+    from recordio.example.where import Where
+
+
+@click.command()
+@record_inputs
+@click.option("-n", "limit", type=click.IntRange(0), metavar="N", help="Print at most N records.")
+@click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N (that match).")
+@features_option("Print only these features.")
+@where_option
+@click.option("--format", type=click.Choice(FORMATS), default="jsonl", help="[default: jsonl]")
+@error_policy
+@threads_option
+@console.quiet_option
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    limit: int | None,
+    skip: int,
+    features: list[str] | None,
+    where: Where | None,
+    format: str,
+    log: RunLog,
+    threads: int | None,
+) -> None:
+    """Print records, by default as one JSON object each.
+
+    Into a pipe or a file nothing is lost, and `recordio convert jsonl` reads it back. On a terminal, long
+    values are summarised; add `| cat` to see them whole.
+
+    \b
+    Examples:
+      recordio cat train.tfrecords -n 3
+      recordio cat train.tfrecords@4 --skip 5000 -n 20 --format table
+      recordio cat train.tfrecords --where 'label in [3, 5] and score > 0.5'
+      recordio cat boxes.tfrecords --where 'any(image/object/bbox/xmax > 1)'
+      recordio cat train.tfrecords --features id,label --format csv > labels.csv
+    """
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    listing = Listing(RecordSource(files, log, max_record_size), where, skip, limit, features, width)
+    # Whatever reads a pipe may be drawing on the same terminal as the bar would.
+    bar = progress(log) if os.path.isfile("/dev/stdout") else nullcontext()
+    with bar, closing(listing.text(format, threads, log)) as pieces:
+        for piece in pieces:
+            sys.stdout.buffer.write(piece)
+            sys.stdout.buffer.flush()

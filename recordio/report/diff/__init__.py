@@ -1,0 +1,1 @@
+"""Comparing what two sets of records hold, whatever their bytes, key order, compression or sharding."""

@@ -35,6 +35,16 @@ class ByteSize(click.ParamType):  # type: ignore[type-arg]
         return size
 
 
+class PictureSize(click.ParamType):  # type: ignore[type-arg]
+    name = "HxW"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
+        match = re.fullmatch(r"([1-9][0-9]{0,8})(?:[x×]([1-9][0-9]{0,8}))?", str(value).strip().lower())
+        if not match:
+            self.fail(f"{value!r} is not a height and width such as 224x224", param, ctx)
+        return int(match[1]), int(match[2] or match[1])
+
+
 class CommaList(click.ParamType):  # type: ignore[type-arg]
     name = "a,b,…"
 

@@ -10,8 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
+from recordio_cli.main import recordio
 from support import COMMAND, ROOT, SAMPLES
 
 
@@ -35,3 +37,30 @@ def test_page_runs(blocks, fixtures, request):
         runner = ["bash", "-e", "-o", "pipefail", "-c"] if language == "sh" else [sys.executable, "-c"]
         result = subprocess.run([*runner, code], env=environment, capture_output=True, text=True, timeout=300)
         assert result.returncode == 0, f"{code}\n{result.stderr}"
+
+
+def commands(group, path=()):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def test_every_command_and_flag_is_in_the_manual_and_every_help_has_examples():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    documented = set(re.findall(r"--[a-z][\w-]*", manual))
+    missing = []
+    for name, command in commands(recordio):
+        flags = {flag for option in command.params for flag in option.opts if flag.startswith("--")}
+        missing += [f"{name} {flag}" for flag in sorted(flags - documented)]
+        missing += [name] if f"recordio {name}" not in manual or "Example" not in command.help else []
+    assert missing == []
+
+
+def test_links_between_pages_lead_somewhere():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^):#]+)(?:#[^)]*)?\)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -17,9 +17,8 @@ _MAX_IMAGE_SIDE = 1 << 14
 
 
 def _stored_dtype(dtype: Any) -> str:
-    name = {"float": "float32", "int": "int64", "str": "string"}.get(
-        given := getattr(dtype, "__name__", str(dtype)), given
-    )
+    given = getattr(dtype, "__name__", str(dtype))
+    name = {"float": "float32", "int": "int64", "str": "string"}.get(given, given)
     if name not in _KIND_OF_DTYPE:
         hint = "for an array stored as bytes, use Raw"
         raise UsageError(f"dtype must be int64, float32, bytes or string, not {given}", hint=hint)

@@ -17,6 +17,8 @@ _coordinators: weakref.WeakSet[Coordinator] = weakref.WeakSet()
 
 
 class Coordinator:
+    """Tells threads when to stop, and keeps the error that made them."""
+
     def __init__(self) -> None:
         self._stopped = threading.Event()
         self._lock = threading.RLock()

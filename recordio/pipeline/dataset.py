@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..errors import UsageError
-from ..example.specs import Image, Mask
+from ..example.specs import Fixed, Image, Mask
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE
 from ..records.inputs import Path, Paths
 from ..runlog import RunLog
@@ -81,7 +81,16 @@ class Dataset:
         """Delimited text. Types are fixed from the first rows; a later row that contradicts one is an error."""
         from ..sources.csv.source import CsvSource
 
-        return _from_source("csv", CsvSource, paths, features, **options)
+        def source(paths: Paths, log: RunLog, **flags: Any) -> AnySource:
+            made = ("label", "label_name") if flags.get("label") else ()
+            columns = None if wanted is None else [name for name in wanted if name not in made]
+            types = {name: spec.dtype for name, spec in specs.items() if isinstance(spec, Fixed) and name not in made}
+            types = {name: "text" if dtype in ("bytes", "string") else dtype for name, dtype in types.items()}
+            return CsvSource(paths, log, features=columns, type=types | dict(flags.pop("type", {})), **flags)
+
+        specs = features if isinstance(features, Mapping) else {}
+        wanted = None if features is None else [features] if isinstance(features, str) else list(features)
+        return _from_source("csv", source, paths, specs or wanted, **options)
 
     @classmethod
     def from_binary(cls, paths: Paths, fields: Sequence[str], features: Wanted = None, **options: Any) -> Dataset:

@@ -88,7 +88,7 @@ def padded(arrays: Sequence[Array], value: Any) -> Array:
     # An empty Python list would make all the others float.
     dtype = np.result_type(*{array.dtype for array in arrays if array.size} or [arrays[0].dtype])
     out = np.empty((len(arrays), *shapes.max(axis=0)), dtype)
-    out.fill(value if value is not None else b"" if dtype == object else 0)
+    out.fill(value if value is not None else b"" if dtype.hasobject else 0)
     if (shapes[:, 1:] == shapes[0, 1:]).all():
         out[np.arange(out.shape[1]) < shapes[:, :1]] = np.concatenate(arrays)
     else:

@@ -87,13 +87,14 @@ def _shape_list(spec: Spec, column: ListColumn | None, rows: int, reject: Reject
         row = int(offsets.searchsorted(step, side="right")) - 1
         reject(row, f"at step {step - offsets[row]} {cause}", hint)
 
-    lists = split_rows(shape_column(spec, column and column.steps, int(offsets[-1]), reject_step), offsets)
+    steps = shape_column(spec, None if column is None else column.steps, int(offsets[-1]), reject_step)
+    lists = split_rows(steps, offsets)
     if not isinstance(spec, Ragged) and not (isinstance(spec, Raw) and -1 in spec.shape):
         return lists
     step_shape = [0, *spec.shape] if isinstance(spec, Ragged) else [max(side, 0) for side in spec.shape]
     no_steps = np.zeros((0, *step_shape), object if spec.dtype in ("bytes", "string") else spec.dtype)
     pad_value = getattr(spec, "pad_value", None)
-    return objects((padded(steps.tolist(), pad_value) if len(steps) else no_steps for steps in lists), rows)
+    return objects((padded(each.tolist(), pad_value) if len(each) else no_steps for each in lists), rows)
 
 
 def choose_features(source: AnySource, wanted: Wanted, wanted_lists: Wanted, log: RunLog) -> Features:

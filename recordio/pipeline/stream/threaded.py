@@ -71,7 +71,8 @@ class Prefetch(Transform):
         return skip
 
     def apply(self, blocks: Iterator[Block], run: Run, skipped: int) -> Iterator[Block]:
-        return ordered_map(lambda block: block, in_pieces(blocks, self.piece), 1, self.capacity // self.piece)
+        pieces = in_pieces(blocks, self.piece)
+        return ordered_map(lambda block: block, pieces, 1, self.capacity // self.piece, run.times["prefetch"])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from support import SAMPLES, base_file, corpus_records
+
+BIN = SAMPLES / "cifar-10-batches-bin" / "test_batch.bin"
+ROWS = len((SAMPLES / "table.csv").read_text().splitlines())
+PHOTOS = len(list(SAMPLES.glob("images/*/*.jpg")))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "source_format", "records"),
+    [
+        ([BIN.parent], "cifar", 100),
+        ([BIN, "--field", "label:uint8", "--field", "image:uint8[3,32,32]"], "binary", 20),
+        ([SAMPLES / "table.csv"], "csv", ROWS - 1),
+        ([SAMPLES / "table.csv", "--from", "text"], "text", ROWS),
+        ([SAMPLES / "images", "--resize", "8x8"], "images", PHOTOS),
+        ([SAMPLES / "images/*/*.jpg", "--from", "files"], "files", PHOTOS),
+    ],
+)
+def test_every_source_is_measured(cli, arguments, source_format, records):
+    report = cli("bench", *arguments, "--threads", "1,2", "--epochs", 2, "--batch-size", 7, "--shuffle", "--json").json
+    assert (report["format"], [run["threads"] for run in report["runs"]]) == (source_format, [1, 2])
+    for run in report["runs"]:
+        assert (run["records"], run["batches"]) == (2 * records, -(-2 * records // 7))
+        assert run["stages"][run["bottleneck"]] == max(run["stages"].values()) > 0
+        assert ("decode images" in run["stages"]) == (source_format in ("images", "files"))
+
+
+def test_the_table_fits_a_terminal_and_names_the_bottleneck(cli):
+    out = cli("bench", base_file("base"), "--threads", "1,2").out
+    assert all(word in out for word in ("records/s", "MB/s", "first batch", "p99", "peak memory", "bottleneck: "))
+    assert max(map(len, out.splitlines())) <= 80
+
+
+def test_no_records_is_an_error(cli):
+    Path("empty").touch()
+    assert "empty: there are no records" in cli("bench", "empty", "--epochs", 9, status=1).err
+
+
+@pytest.mark.parametrize("entry", corpus_records("example", "sequence_example"))
+def test_corpus_files_need_no_specs(cli, entry):
+    assert cli("bench", entry["path"], "--json").json["runs"][0]["records"] == entry["records"]

@@ -27,6 +27,7 @@ lint: $(VENV)/.group-lint
 
 bench: $(VENV)/.group-bench
 	$(BIN)/python benchmarks/run.py $(BENCH_FLAGS)
+	$(BIN)/python benchmarks/scaling.py $(BENCH_FLAGS)
 
 fuzz: $(VENV)/.group-test
 	$(BIN)/python fuzz/run.py $(FUZZ_FLAGS)

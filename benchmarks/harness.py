@@ -1,0 +1,76 @@
+"""Running and timing processes. It stays small, since a child's peak memory starts from its parent's."""
+
+import json
+import os
+import platform
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+
+
+class Timing(NamedTuple):
+    work: float
+    whole: float
+    megabytes: float
+
+
+def timed(command, **environment):
+    """The output, seconds and peak megabytes of a process."""
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | environment)
+    out = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {command}")
+    return out, time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def job_command(tool, job, root):
+    return [sys.executable, HERE / "job.py", tool, job, root, root / "out" / f"{tool}.tfrecords"]
+
+
+def time_job(tool, job, root, **environment):
+    command = job_command(tool, job, root)
+    command[-1].parent.mkdir(exist_ok=True)
+    # No job should pay for freeing or flushing what another wrote.
+    command[-1].unlink(missing_ok=True)
+    os.sync()
+    out, whole, megabytes = timed(command, **environment)
+    return Timing(json.loads(out), whole, megabytes)
+
+
+def values_of(tool, job, root):
+    return json.loads(timed([*job_command(tool, job, root), "--values"])[0])
+
+
+def median(timings):
+    return Timing(*map(statistics.median, zip(*timings, strict=True)))
+
+
+def workloads(folder, scale):
+    if not (folder / "table.tfrecords").exists():
+        print(f"writing the workloads to {folder}", file=sys.stderr)
+        subprocess.run([sys.executable, HERE / "workloads.py", folder, str(scale)], check=True)
+    return folder
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_heading(*cells):
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))

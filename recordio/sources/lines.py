@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
@@ -20,6 +20,8 @@ from .spool import InputFile
 
 LF, CR = b"\n\r"
 MAX_LINE_SIZE = 256 << 20
+# Types are first told from the runs of lines that reach this size: in a large file, the first megabyte.
+SAMPLE_SIZE = CHUNK_SIZE // 2
 
 _ENCODING_HINT = "name the file's encoding, such as --encoding cp1252 or --encoding utf-16"
 
@@ -87,7 +89,7 @@ class LineReader:
         self._keep_bom = keep_bom
         self._limit = limit
 
-    def read(self, file: InputFile, log: RunLog) -> Iterator[Lines]:
+    def read(self, file: InputFile, log: RunLog) -> Generator[Lines, None, None]:
         with file.open() as stream:
             for lines in self._cut(self._recoded(_unzipped(stream, file.path, log), file.path), file.path):
                 if lines.first == 1 and not self._keep_bom:

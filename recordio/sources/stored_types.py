@@ -13,8 +13,6 @@ from ..example.schema import FeatureInfo
 from ..runlog import RunLog
 
 TYPES = ("int64", "float32", "float64", "text")
-# Far more than a class label needs, and a sign that the column is something else.
-MAX_CLASSES = 100_000
 
 _SYNONYMS = {"int": "int64", "float": "float32", "str": "text", "string": "text", "bytes": "text"}
 
@@ -80,7 +78,7 @@ def loses_digits(values: Array) -> Array:
     return lost
 
 
-def overflow_error(name: str, value: object, place: Place, kind: type[DataError] = DataError) -> DataError:
+def overflow_error(name: str, value: object, place: Place | None, kind: type[DataError] = DataError) -> DataError:
     return kind(f"{value} in {name!r} is too large for float32", place, f"use --type {name}=float64 (or =text)")
 
 

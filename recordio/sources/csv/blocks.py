@@ -33,7 +33,7 @@ class Block(NamedTuple):
         table, width = split_table(self.text, self.layout.dialect, self.quotes), len(self.layout.names)
         table = table.select(table.lines > self.layout.header_line)
         unsound = table.malformed | (table.widths != width)
-        faults += [_unsound_row(table, row, width) for row in np.flatnonzero(unsound)]
+        faults += [_unsound_row(table, row, width) for row in np.flatnonzero(unsound).tolist()]
         table = table.select(~unsound)
         if len(self.layout.header) > 1 and len(repeats := table.rows_equal_to(self.layout.header)):
             hint = "give joined files one by one, or leave it out with --on-error skip"

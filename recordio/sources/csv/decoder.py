@@ -48,7 +48,7 @@ class Decoder:
                 cells = self.table.columns([numbers[name] for name in names])
                 columns |= zip(names, self._numbers(names, cells, type_name, stated), strict=True)
         for name in filter(self.options.requires, columns):
-            for row in np.flatnonzero(~columns[name].present):
+            for row in np.flatnonzero(~columns[name].present).tolist():
                 hint = "fill it with --default, or leave the row out with --on-error skip"
                 self.faults.append(DataError(f"{name!r} is required, but has no value", self.table.place(row), hint))
         return columns

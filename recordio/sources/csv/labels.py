@@ -12,9 +12,12 @@ from ...errors import DataError
 from ...example.columns import Column
 from ...records import storage
 from ..arrow_buffers import flags_of, numbers_of
-from ..stored_types import MAX_CLASSES, shown
+from ..stored_types import shown
 from .cells import Cells
 from .table import Table
+
+# More than this is a sign that the column is no label.
+MAX_CLASSES = 100_000
 
 
 def distinct(column: Column) -> list[str]:

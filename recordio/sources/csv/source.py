@@ -15,10 +15,9 @@ from ...example.columns import Batch, Column
 from ...example.schema import FeatureInfo
 from ...pipeline.engine import ordered_map
 from ...records.inputs import Path, Paths
-from ...records.window import CHUNK_SIZE
 from ...runlog import RunLog
 from ..base import ColumnSource
-from ..lines import LineReader, line_locator
+from ..lines import SAMPLE_SIZE, LineReader, line_locator
 from ..spool import InputFile, rereadable_files
 from ..stored_types import as_names, checked_types, feature_info, note_absent, note_lost_digits, shown
 from . import labels
@@ -32,7 +31,6 @@ from .table import Table
 
 R = TypeVar("R")
 
-SAMPLE_SIZE = CHUNK_SIZE
 # Enough to tell most text columns, which the rest of the sample can then pass over.
 _FIRST_LOOK_ROWS = 64
 
@@ -122,7 +120,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
             if len(table) and not rows and block.layout.header:
                 self._inference.refuse_second_header(table.place(0))
             size, rows = size + len(block.text.data), rows + len(table)
-            if size >= SAMPLE_SIZE // 2 and rows:
+            if size >= SAMPLE_SIZE and rows:
                 break
         self._adopt_plan(None, log)
 
@@ -174,7 +172,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
         columns = self._columns(decoder, chunk.layout)
         report(faults, log)
         if faults:
-            bad = [fault.place.line for fault in faults if fault.place]
+            bad = [fault.place.line or 0 for fault in faults if fault.place]
             table = decoder.table.select(np.isin(decoder.table.lines, bad, invert=True))
             decoder = Decoder(table, self._plan, self.options)
             columns = self._columns(decoder, chunk.layout)

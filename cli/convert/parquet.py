@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from recordio.runlog import RunLog
+from recordio.sources.parquet.source import ParquetSource
+
+from ..options import paths_argument
+from ..writing import Writing, converter
+from .tabular import features_option, type_option
+
+
+@click.command()
+@paths_argument("sources", "SRC...")
+@features_option
+@type_option
+@converter
+def command(sources: tuple[str, ...], writing: Writing, log: RunLog, **flags: Any) -> None:
+    """Convert Parquet to a record a row and a feature a column.
+
+    Struct fields are named outer/inner, and null is an absent feature. Hugging Face's images keep their bytes,
+    and its class names go into the manifest.
+
+    \b
+    Examples:
+      recordio convert parquet 'data/train-*.parquet' -o train.tfrecords --shards 16
+      recordio convert parquet trips.parquet -o trips.tfrecords --features fare,start --type start=text
+    """
+    writing.write(ParquetSource(sources, log, **flags), log)

@@ -1,0 +1,177 @@
+"""JSON Lines as records: plain objects, or what `cat` prints."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from ...errors import DataError, Place, UsageError
+from ...example.codec import encode
+from ...example.columns import Batch, Column
+from ...example.values import Feature, Record, serialize_record
+from ...records.framing import Frames
+from ...records.inputs import Paths
+from ...runlog import RunLog
+from ..base import FrameSource, SchemaChanged
+from ..lines import SAMPLE_SIZE, LineReader, Lines, line_locator, refuse_impostor
+from ..spool import InputFile, rereadable_files
+from ..stored_types import (
+    as_names,
+    check_names,
+    checked_types,
+    feature_info,
+    loses_digits,
+    note_absent,
+    note_lost_digits,
+)
+from .census import Census
+from .parser import Parsed, Parser
+from .values import EMPTY, NULL, Typed
+
+# Records with more keys than this between them are sparse by design, and no absence is worth a note.
+_DENSE_KEYS = 200
+
+
+class JsonlSource(FrameSource[InputFile, Lines]):
+    """Keys and types come from the first lines. A later line that adds to them raises SchemaChanged."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        log: RunLog,
+        *,
+        features: Iterable[str] | None = None,
+        type: Mapping[str, object] | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self._named = {"--features": as_names(features) or [], "--type": list(type or ())}
+        self._parser = Parser(checked_types(type), None if features is None else self._named["--features"])
+        self._reader = LineReader(encoding, lone_cr=True)
+        self.parts = rereadable_files(paths)
+        self._census = Census()
+        size, silent = 0, log.silent()
+        for text in self.chunks(self.parts, silent):
+            self._census.add(self._count(text, silent))
+            if (size := size + len(text.data)) >= SAMPLE_SIZE:
+                break
+        try:
+            self._adopt_census()
+        except UsageError:  # the key may first appear further on
+            self.settle(1, log)
+
+    def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Lines]:
+        for file in parts:
+            for text in self._reader.read(file, log):
+                if text.first == 1:
+                    refuse_impostor(text)
+                yield text
+
+    def _count(self, text: Lines, log: RunLog) -> Census:
+        return Census.of(self._parser.parse_all(text, log), text.path)
+
+    def settle(self, threads: int | None, log: RunLog) -> None:
+        silent = log.silent()
+        log.begin("checking types", None)
+        for text in self.chunks(self.parts, silent):  # parsing holds the GIL, so threads would gain nothing
+            self._census.add(self._count(text, silent))
+            log.advance(len(text.data))
+        self._adopt_census()
+
+    def _adopt_census(self) -> None:
+        census = self._census
+        self._types = {name: census.type_of(name) for name in census.seen}
+        self.schema = {name: feature_info(type_name, None) for name, type_name in self._types.items() if type_name}
+        known = dict.fromkeys(chain(census.seen, sorted(census.list_names)))
+        for flag, names in self._named.items():
+            unmet = (name for name in names if not any(key.startswith(name + "/") for key in census.seen))
+            check_names(flag, unmet, known, self.parts[0].path)
+
+    def frames(self, chunk: Lines, log: RunLog) -> Frames:
+        records = self._parser.parse_all(chunk, log)
+        census = Census.of(records, chunk.path)
+        if surprise := self._census.surprise(census):
+            raise SchemaChanged(*surprise, "state the key's type with --type")
+        if self._census.plain_since:
+            records = [record for record in records if self._conform(record, chunk.path, log)]
+        cells = _by_feature(records)
+        self._note(cells, len(records), log)
+        place = line_locator(chunk.path, np.array([record.line for record in records]))
+        if not _fit_columns(records, cells):
+            return Frames.from_payloads(map(_payload, records), place)
+        return encode(
+            Batch(len(records), {key[0]: _column(key[1], rows, len(records)) for key, rows in cells.items()}, place)
+        )
+
+    def _conform(self, record: Parsed, path: str, log: RunLog) -> bool:
+        """Gives each feature its key's type, and drops nulls. False for a record that can't be made to fit."""
+        for name, (found, values) in list(record.features.items()):
+            wanted = self._types.get(name)
+            if found == wanted:
+                continue
+            if found == NULL or wanted is None:
+                del record.features[name]
+            elif found == EMPTY or (found, wanted) == ("int64", "float32"):
+                record.features[name] = wanted, values
+            else:
+                cause = f"{name!r} is {found} here, but {wanted} at {self._census.seen[name][wanted]}"
+                log.fault(DataError(cause, Place(path, line=record.line), f"choose one, as with --type {name}=text"))
+                return False
+        return True
+
+    def _note(self, cells: _Cells, rows: int, log: RunLog) -> None:
+        for (name, type_name), lists in cells.items():
+            if type_name == "float32":
+                numbers = np.fromiter(chain.from_iterable(lists.values()), np.float64)
+                note_lost_digits(name, int(np.count_nonzero(loses_digits(numbers))), log)
+            if not self._types.get(name) and len(types := self._census.types_of(name)) > 1:
+                remedy = f"if that is not meant, use --type {name}={'text' if 'text' in types else 'float32'}"
+                log.tally(f"{name!r} is {' or '.join(types)} from one record to another, as in the input; {remedy}")
+        if self._census.plain_since and len(self._types) <= _DENSE_KEYS:
+            for name, wanted in self._types.items():
+                note_absent(name, rows - len(cells.get((name, wanted), ())) if wanted else 0, log)
+
+
+# For each name and type, the values in each row that has it.
+_Cells = dict[tuple[str, str], dict[int, list[Any]]]
+
+
+def _by_feature(records: list[Parsed]) -> _Cells:
+    cells: _Cells = defaultdict(dict)
+    for row, record in enumerate(records):
+        for name, (type_name, values) in record.features.items():
+            cells[name, type_name][row] = values
+    return cells
+
+
+def _fit_columns(records: list[Parsed], cells: _Cells) -> bool:
+    """Columns encode much faster, but hold only ordinary Examples, and would dwarf sparse ones."""
+    return (
+        all(record.payload is None and record.feature_lists is None for record in records)
+        and len({name for name, type_name in cells if type_name != NULL}) == len(cells)
+        and len(cells) * len(records) <= 8 * sum(map(len, cells.values()))
+    )
+
+
+def _stored(typed: Typed) -> Feature:
+    type_name, values = typed
+    if type_name == "float64":
+        return Feature("bytes", [np.array(values, "<f8").tobytes()])
+    return Feature(None if type_name in (NULL, EMPTY) else feature_info(type_name, None).kind, values)
+
+
+def _column(type_name: str, lists: dict[int, list[Any]], rows: int) -> Column:
+    if type_name == "float64":
+        lists = {row: _stored((type_name, values)).values for row, values in lists.items()}
+    return Column.of_lists(feature_info(type_name, None).kind, list(map(lists.get, range(rows))))
+
+
+def _payload(record: Parsed) -> bytes:
+    if record.payload is not None:
+        return record.payload
+    lists = record.feature_lists
+    steps = None if lists is None else {name: list(map(_stored, each)) for name, each in lists.items()}
+    return serialize_record(Record({name: _stored(typed) for name, typed in record.features.items()}, steps))

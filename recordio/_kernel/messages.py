@@ -67,13 +67,24 @@ def parse(payload: bytes | memoryview) -> Any | None:
 
     Protobuf reads many other messages without complaint, so any unknown field rules the payload out.
     """
+    stored = bytes(payload)
     try:
-        message = SequenceExample.FromString(bytes(payload))
+        message = SequenceExample.FromString(stored)
     except (DecodeError, UnicodeDecodeError):
         return None
     size = message.ByteSize()
     message.DiscardUnknownFields()
-    return message if message.ByteSize() == size else None
+    return message if message.ByteSize() == size and not _is_list_of_examples(message, stored) else None
+
+
+def _is_list_of_examples(message: Any, stored: bytes) -> bool:
+    """Examples one level down, as in TF-Ranking's lists, parse as keys that begin with a tag and have no value."""
+    for features in message.context.feature, message.feature_lists.feature_list:
+        # No Python runs for each key unless one has the tag, which is a newline.
+        for key in features if "\n" in "".join(features) else ():
+            if key.startswith("\n") and not features[key].ByteSize():
+                return field(1, field(1, key.encode()) + field(2, b"")) not in stored
+    return False
 
 
 def float_bits(feature: Any) -> bytes:

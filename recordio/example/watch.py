@@ -25,7 +25,8 @@ def _names_in(frames: Frames, wanted: tuple[str, ...] | None) -> set[str]:
 class FeatureWatch:
     """Threads may share one. It costs nothing once every name has been seen."""
 
-    def __init__(self, names: Iterable[str]) -> None:
+    def __init__(self, names: Iterable[str], advice: str = "`recordio inspect` lists the features") -> None:
+        self._advice = advice
         self._unseen = set(names)
         self._first_names: set[str] | None = None
 
@@ -52,5 +53,5 @@ class FeatureWatch:
 
         known = {each.lower(): each for each in sorted(self._first_names or ())}
         close = get_close_matches(name.lower(), known, 1)
-        advice = f"did you mean {known[close[0]]!r}?" if close else "`recordio inspect` lists the features"
+        advice = f"did you mean {known[close[0]]!r}?" if close else self._advice
         return f"no record that was read has a feature {name!r}; {advice}"

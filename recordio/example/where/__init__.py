@@ -17,7 +17,7 @@ class Where:
     def __init__(self, text: str) -> None:
         self.text = text
         self._condition, self.names = parse(text)
-        self._watch = FeatureWatch(self.names)
+        self._watch = FeatureWatch(self.names, 'text needs "quotes", and `recordio inspect` lists the features')
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Where, (self.text,)

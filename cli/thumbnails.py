@@ -25,6 +25,8 @@ _SHADES = " .:-=+*#%@"
 def print_thumbnails(gallery: Gallery) -> None:
     has_colour = console.has_colour(sys.stdout)
     terminal = Console(force_terminal=has_colour, color_system="auto" if has_colour else None)
+    if terminal.color_system == "standard":  # Terminals that claim 8 colours have 256, and a picture needs them.
+        terminal = Console(force_terminal=True, color_system="256")
     longest = max(max(tile.thumbnail.size) for tile in gallery.tiles)
     side = min(max(longest, _NARROWEST), _WIDEST, terminal.width)
     across = max(1, (terminal.width + _GAP) // (side + _GAP))
@@ -33,11 +35,8 @@ def print_thumbnails(gallery: Gallery) -> None:
     for start in range(0, len(gallery.tiles), across):
         tiles = gallery.tiles[start : start + across]
         pictures = [painted(tile, (side, side), colours, 1) for tile in tiles]
-        cells = [
-            [*(_half_blocks(picture) if has_colour else _shades(picture)), *_captions(gallery, tile, colours)]
-            for tile, picture in zip(tiles, pictures, strict=True)
-        ]
-        rows += [*_side_by_side(cells, side), Text()]
+        rows += _side_by_side(list(map(_half_blocks if has_colour else _shades, pictures)), side)
+        rows += [*_side_by_side([_captions(gallery, tile, colours) for tile in tiles], side), Text()]
     for line in [*rows, Text(f"{gallery.title}: {gallery.subtitle}", "dim")]:
         # Written here, since rich would end a closed pipe with status 1.
         with terminal.capture() as rendered:

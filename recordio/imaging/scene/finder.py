@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -64,15 +65,17 @@ class SceneFinder:
         order = self.names or sorted(features, key=lambda name: (name not in _USUAL_NAMES, not _says_picture(name)))
         searched = [name for name in order if name in features and features[name].values]
         reader = _Reader(self, features, place, log)
-        pictures = [each for name in searched if not self._says_mask(name) for each in reader.pictures(name)]
+        pictures: list[Picture] = []
+        for name in filterfalse(self.says_mask, searched):
+            pictures += reader.pictures(name, is_first=not pictures)
         main = pictures[0] if pictures else None
-        masks = [each for name in searched if self._says_mask(name) for each in reader.masks(name, main)]
+        masks = [each for name in filter(self.says_mask, searched) for each in reader.masks(name, main)]
         others = {name: features[name] for name in features.keys() - {each.feature for each in pictures + masks}}
         return Scene(
             place, features, pictures, masks, find_label(others, self.schema, self.label), find_file_name(others)
         )
 
-    def _says_mask(self, name: str) -> bool:
+    def says_mask(self, name: str) -> bool:
         encoding = self.schema[name].encoding if name in self.schema else None
         return encoding == "mask" or bool(_MASK_NAME.search(name))
 
@@ -116,9 +119,12 @@ class _Reader:
     place: Place
     log: RunLog
 
-    def pictures(self, name: str) -> list[Picture]:
-        stated = stated_shape(self.features, name)
-        is_expected = self.finder.names is not None or _says_picture(name) or self._info(name).encoding == "image"
+    def pictures(self, name: str, is_first: bool) -> list[Picture]:
+        kind, values = self.features[name]
+        # Numbers under such a name, as `key_frames` or `mean_rgb`, are often something else.
+        is_named = _says_picture(name) and (kind == "bytes" or (is_first and len(values) >= _SMALLEST_SIDE**2))
+        is_expected = is_named or self.finder.names is not None or self._info(name).encoding == "image"
+        stated = stated_shape(self.features, name) if kind == "bytes" or len(values) > 1 else None
         return self._read(name, self.finder.layout or (stated and Layout.of(stated)), is_expected)
 
     def masks(self, name: str, picture: Picture | None) -> list[Picture]:
@@ -128,6 +134,15 @@ class _Reader:
             shape = self.finder.layout.shape if self.finder.layout else stated_shape(self.features, name)
         layout = Layout((*shape[:2], 1)) if shape else None
         masks = self._read(name, layout, self._info(name).encoding == "mask" or bool(self.finder.names and not picture))
+        kind, values = self.features[name]
+        if (
+            picture
+            and not masks
+            and kind == "bytes"
+            and len(values[0]) >= _SMALLEST_SIDE**2
+            and not is_plain_text(values[0])
+        ):
+            self.log.tally(f"records whose {name!r} was left out, being no mask of the picture's size: {{count}}")
         return [mask for mask in masks if layout or self.finder.names or isinstance(mask.content, ImageFile)]
 
     def _info(self, name: str) -> FeatureInfo:
@@ -152,8 +167,9 @@ class _Reader:
             return self._from_array(name, declared, info.shape, layout, is_expected)
         if header := probe(data):
             return [Picture(name, ImageFile(data, header.format), (header.height, header.width, header.channels))]
+        may_be_picture = is_expected or self.finder.says_mask(name)
         # Raw pixels may start with an image file's signature by chance.
-        if info.encoding or (is_expected and sniff(data) and not (layout and layout.size == len(data))):
+        if info.encoding or (may_be_picture and sniff(data) and not (layout and layout.size == len(data))):
             with blamed_on(name, self.place):
                 checked_header(data)
         if (tensor := tensor_array(data)) is not None:
@@ -162,7 +178,7 @@ class _Reader:
             return self._from_array(name, spelled, None, layout, is_expected)
         if is_plain_text(data) and not (is_expected and layout and layout.size == len(data)):
             return []
-        if is_expected and layout and (wide := from_wide_values(data, layout.size)) is not None:
+        if may_be_picture and layout and (wide := from_wide_values(data, layout.size)) is not None:
             self.log.tally(f"{name!r} has {wide.itemsize} bytes a value, so it was read as {wide.dtype.name}")
             return self._from_array(name, wide, None, layout, is_expected)
         return self._from_array(name, np.frombuffer(data, np.uint8), None, layout, is_expected)
@@ -191,10 +207,12 @@ class _Reader:
         elif layout and layout.size == values.size:
             fitting = layout
         else:
-            fitting = self._guess(name, values, layout) if is_expected else None
-        if not fitting or not (
-            is_expected or is_given or fitting == layout or min(fitting.shape[:2]) >= _SMALLEST_SIDE
-        ):
+            claimed = self.finder.layout or Layout.of(declared or ()) or layout
+            fitting = self._guess(name, values, claimed) if is_expected else None
+        is_plausible = (
+            is_expected or is_given or (fitting == layout and self.finder.says_mask(name) and name != "label")
+        )
+        if not fitting or not (is_plausible or min(fitting.shape[:2]) >= _SMALLEST_SIDE):
             return []
         return [Picture(name, pixels, fitting.shape) for pixels in fitting.arrange(values)]
 
@@ -206,6 +224,8 @@ class _Reader:
         amount = f"{values.size:,} {'bytes' if values.dtype == np.uint8 else 'values'}"
         problem = f"but its shape {layout} needs {layout.size:,}" if layout else "of no known format or shape"
         hint = f"for raw pixels, give their shape, such as --shape {likely[0] if likely else 'HxWxC'}"
+        if layout and values.size in (4 * layout.size, 8 * layout.size):
+            hint = f"its values may be float{8 * values.size // layout.size}"
         raise DataError(f"feature {name!r} has {amount}, {problem}", self.place, hint)
 
 

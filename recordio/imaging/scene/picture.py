@@ -48,7 +48,7 @@ class Picture:
             is_painted = len(open_picture(self.content.data).getbands()) > 1
             ids = decode_pixels(self.content.data, 3) if is_painted else decode_mask(self.content.data)
         else:
-            ids = np.rint(np.nan_to_num(self.content.astype(np.float64)).clip(-1, 2**31)).astype(np.int64)
+            ids = np.rint(np.nan_to_num(self.content.astype(np.float64)).clip(-1, 2**31 - 1)).astype(np.int32)
         is_grey = ids.shape[2] < 3 or bool((ids[..., :3] == ids[..., :1]).all())
         return ids[..., 0] if is_grey else ids[..., :3]
 

@@ -31,10 +31,8 @@ def _frame(tiles: list[Tile]) -> tuple[int, int]:
     """Room for one picture: of the usual proportions, and for small pictures a whole multiple of their size."""
     longest = max(max(tile.thumbnail.size) for tile in tiles)
     aspect = statistics.median(tile.thumbnail.height / tile.thumbnail.width for tile in tiles)
-    if longest <= _ICON_SIDE // 2:
-        width = longest * math.ceil(_ICON_SIDE / longest)
-    else:
-        width = 2 * _PHOTO_SIDE if len(tiles) <= 3 else _PHOTO_SIDE
+    zoom = 2 if len(tiles) <= 3 else 1
+    width = zoom * (longest * math.ceil(_ICON_SIDE / longest) if longest <= _ICON_SIDE // 2 else _PHOTO_SIDE)
     return width, round(width * min(max(aspect, 0.4), 1.4))
 
 
@@ -83,11 +81,15 @@ class _Sheet:
 
     def _name_boxes(self, picture: Image.Image, tile: Tile) -> None:
         pen = ImageDraw.Draw(picture)
+        tags: list[tuple[int, int, int]] = []
         for box in tile.boxes:
             if name := self._fit(printable(box.name), 12, picture.width - 8):
                 left, top, _, _ = box_pixels(box, picture.size)
                 width = math.ceil(self.fonts[12].getlength(name)) + 8
                 left, top = min(left, picture.width - width), top - 15 if top >= 15 else top
+                for _ in range(2):  # Boxes often share a corner, and their names would hide each other.
+                    top += 16 * any(abs(top - y) < 16 and x < left + width and left < end for x, end, y in tags)
+                tags.append((left, left + width, top))
                 pen.rectangle((left, top, left + width - 1, top + 15), self.colours[box.name])
                 pen.text((left + 4, top + 12), name, _PAPER, self.fonts[12], "ls")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 MAX_TILES = 1000
 _THUMBNAIL_SIDE = 448
+_PIXELS_IN_ALL = 50_000_000
 _MOST_BOXES = 500
 _MOST_FACTS = 40
 _LONGEST_TEXT = 200
@@ -92,16 +94,18 @@ class Gallery:
 
     def caption(self, tile: Tile) -> str:
         """What best tells this tile from the others. It comes from the data, made printable."""
-        is_one_of_several = len({each.source for each in self.tiles}) > 1
-        position = tile.source.rpartition("/")[2] if is_one_of_several else None
-        return printable(" · ".join(filter(None, [tile.label, position])) or os.path.basename(tile.file_name or ""))
+        position = tile.source.rpartition("/")[2] if any(each.source != tile.source for each in self.tiles) else None
+        label = f"label {tile.label}" if tile.label and tile.label.isdecimal() else tile.label
+        name = os.path.basename(tile.file_name or "") or f"{tile.shape[1]} x {tile.shape[0]}"
+        return printable(" · ".join(filter(None, [label, position])) or name)
 
 
 def gather(source: RecordSource, request: Request, log: RunLog) -> Gallery:
     layout = Layout.parse(request.shape) if request.shape is not None else None
     finder = SceneFinder(source.schema, request.features, layout, request.label)
     log.begin("looking", source.total_size())
-    tiles = list(islice(_Tiler(source, finder, log).tiles(request), request.pictures))
+    side = min(_THUMBNAIL_SIDE, math.isqrt(_PIXELS_IN_ALL // request.pictures))
+    tiles = list(islice(_Tiler(source, finder, side, log).tiles(request), request.pictures))
     if request.label and not any(tile.label for tile in tiles):
         hint = "`recordio inspect` lists the features"
         raise DataError(f"the records have no label in a feature {request.label!r}", source.parts[0].path, hint)
@@ -111,8 +115,8 @@ def gather(source: RecordSource, request: Request, log: RunLog) -> Gallery:
 
 
 class _Tiler:
-    def __init__(self, source: RecordSource, finder: SceneFinder, log: RunLog) -> None:
-        self.source, self.finder, self.log = source, finder, log
+    def __init__(self, source: RecordSource, finder: SceneFinder, side: int, log: RunLog) -> None:
+        self.source, self.finder, self.side, self.log = source, finder, side, log
 
     def tiles(self, request: Request) -> Iterator[Tile]:
         first, blank, shown = None, 0, 0
@@ -122,7 +126,7 @@ class _Tiler:
                 first = first or scene
                 blank += not (scene.pictures or scene.masks)
                 for tile in self._tiles_of(scene, number):
-                    self.log.tally("passed over {count} without a picture, of the records read", blank)
+                    self.log.tally("records passed over for having no picture: {count}", blank)
                     shown, blank = shown + 1, 0
                     yield tile
             except DataError as error:
@@ -167,7 +171,7 @@ class _Tiler:
         is_main = bool(scene.pictures) and picture is scene.pictures[0]
         with blamed_on(picture.feature, scene.place):
             thumbnail = Image.fromarray(picture.colours())
-        thumbnail.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.LANCZOS)
+        thumbnail.thumbnail((self.side, self.side), Image.Resampling.LANCZOS)
         if is_mask:
             thumbnail.paste("black", (0, 0, *thumbnail.size))
         masks = [picture] if is_mask else scene.masks if is_main and not self.finder.names else []

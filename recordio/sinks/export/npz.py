@@ -144,7 +144,8 @@ def _members(column: _Spooled, feature: FeatureSurvey, info: FeatureInfo | None,
         members = _bytes_members(column, shape, feature, replace(info, shape=declared) if info else None)
     else:
         members = [_Member("", np.dtype(DTYPES[feature.kind]), shape, (each.values for each in column.columns()))]
-    members += [] if is_even else [column.offsets(".offsets", rows)]
+    is_flat = members[-1].ending == ".byte_offsets" and not feature.is_scalar
+    members += [column.offsets(".offsets", rows)] if is_flat or not is_even else []
     return members + ([column.presence(mark, rows)] if column.cells < rows else [])
 
 

@@ -11,7 +11,7 @@ from ...example.arrow import arrow_schema, to_record_batch
 from ...example.survey import Survey
 from ...records.framing import Frames
 from ...runlog import RunLog
-from .selection import Selection
+from .selection import Selection, in_slices
 
 _ROW_GROUP_SIZE = 32 << 20
 
@@ -31,7 +31,10 @@ def write_parquet(selection: Selection, out: BinaryIO, log: RunLog) -> int:
         def convert(frames: Frames) -> list[pa.RecordBatch]:
             return [to_record_batch(batch, schema) for batch in selection.batches(frames, silent)]
 
-        with pq.ParquetWriter(out, schema) as writer, selection.mapped(convert, second) as converted:
+        with (
+            pq.ParquetWriter(out, schema) as writer,
+            selection.mapped(convert, in_slices(second, len(schema))) as converted,
+        ):
             group, size = [], 0
             for batch in (each for several in converted for each in several):
                 group.append(batch)

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 # Every record has a cell in every column, so more would take time and room out of all proportion.
 MAX_COLUMNS = 10_000
+_CELLS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,12 @@ class Selection:
         for frames in replace(self, names=None).frames(silent):
             log.advance(silent.done - log.done)
             yield frames
+
+
+def in_slices(stream: Iterable[Frames], columns: int) -> Iterator[Frames]:
+    """A megabyte of sparse records could otherwise become a gigabyte of empty cells."""
+    rows = _CELLS_AT_ONCE // max(columns, 1)
+    return (frames.slice(start, start + rows) for frames in stream for start in range(0, len(frames), rows))
 
 
 def _kept(stream: Iterable[Frames], spool: Spool, positions: list[int]) -> Iterator[Frames]:

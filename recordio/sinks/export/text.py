@@ -11,7 +11,7 @@ from ...records.framing import Frames
 from ...runlog import RunLog
 from ..csv import CsvLayout
 from ..jsonl import json_lines
-from .selection import Selection
+from .selection import Selection, in_slices
 
 
 def write_json_lines(selection: Selection, out: BinaryIO, log: RunLog) -> int:
@@ -43,7 +43,8 @@ def write_csv(selection: Selection, out: BinaryIO, log: RunLog) -> int:
         selection.check_count(records)
         selection.check_columns(records, len(layout.columns()))
         out.write(layout.header())
-        with selection.mapped(lambda frames: b"".join(layout.rows(frames, silent)), second) as pieces:
+        slices = in_slices(second, len(layout.columns()))
+        with selection.mapped(lambda frames: b"".join(layout.rows(frames, silent)), slices) as pieces:
             for text in pieces:
                 out.write(text)
     return records

@@ -91,6 +91,5 @@ def tf():
 @pytest.fixture(scope="session")
 def tfds(tf):
     """For tests marked `interop`."""
-    module = pytest.importorskip("tensorflow_datasets")
-    module.core.utils.gcs_utils._is_gcs_disabled = True
-    return module
+    pytest.importorskip("tensorflow_datasets.core.utils.gcs_utils")._is_gcs_disabled = True
+    return pytest.importorskip("tensorflow_datasets")

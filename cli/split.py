@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+import click
+
+from recordio.runlog import RunLog
+from recordio.sinks.split.jobs import split_jobs
+from recordio.sinks.split.ratios import parse_ratios
+from recordio.sources.tfrecord import RecordSource
+
+from .options import record_inputs
+from .progress import progress
+from .writing import Writing, converter
+
+
+@click.command()
+@record_inputs
+@click.option("--ratio", required=True, metavar="NAME=SHARE,…", help="The splits; the shares add up to 1 or to 100.")
+@click.option("--stratify", metavar="FEATURE", help="Divide each value of this feature in the same ratio.")
+@click.option("--group-by", metavar="FEATURE", help="Keep records that share a value of this feature in one split.")
+@converter
+def command(
+    files: tuple[str, ...],
+    max_record_size: int,
+    ratio: str,
+    stratify: str | None,
+    group_by: str | None,
+    writing: Writing,
+    log: RunLog,
+) -> None:
+    """Divide records at random into sets, named by {split} in the output.
+
+    The same input and --seed give the same sets. Records keep their bytes and, without --shuffle, their order.
+
+    \b
+    Examples:
+      recordio split all.tfrecords -o 'out/{split}.tfrecords' \\
+          --ratio train=0.8,val=0.1,test=0.1 --stratify label
+      recordio split scans.tfrecords@8 -o '{split}/scans.tfrecords' \\
+          --ratio train=90,test=10 --group-by patient
+    """
+    if writing.cluster:
+        raise click.UsageError("split needs one pass over all records, so it can't run on a --cluster.")
+    shares = parse_ratios(ratio)
+    source = RecordSource(files, log, max_record_size)
+    with ExitStack() as stack:
+        with progress(log):
+            jobs = stack.enter_context(
+                split_jobs(source, writing.output, shares, stratify, group_by, writing.threads, log)
+            )
+        written = writing.run(jobs, log)
+    writing.report(written, log)

@@ -1,0 +1,1 @@
+"""Dividing records among named sets."""

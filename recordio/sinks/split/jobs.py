@@ -1,0 +1,98 @@
+"""A split as one writing job for each of its sets, so that all are published together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from typing import BinaryIO
+
+import numpy as np
+
+from ...errors import DataError, UsageError
+from ...example.columns import Array
+from ...records.framing import Frames
+from ...records.inputs import RecordFile
+from ...runlog import RunLog
+from ...sources.base import FrameSource
+from ...sources.tfrecord import RecordSource
+from ..output import SPLIT_FIELD, Output
+from ..publish import PendingSet
+from ..tfrecord import Job
+from .assignment import assign
+from .census import Census
+
+_NO_SPLIT = 255
+
+
+@contextmanager
+def split_jobs(
+    source: RecordSource,
+    output: Output,
+    shares: Mapping[str, Fraction],
+    stratify: str | None,
+    group_by: str | None,
+    threads: int | None,
+    log: RunLog,
+) -> Iterator[list[Job]]:
+    """Reads the input once to assign its records. Each job reads it again or, after a pipe, a copy of it."""
+    if not output.has_split_field:
+        raise UsageError(f"the output must hold {SPLIT_FIELD}", output.given, f"as in -o 'out/{SPLIT_FIELD}.tfrecords'")
+    outputs = [output.for_split(name) for name in shares]
+    with ExitStack() as stack:
+        log.begin("assigning", source.total_size())
+        files, stream = source.parts, source.chunks(source.parts, log)
+        if source.total_size() is None:
+            area = PendingSet(outputs[0], stack).area
+            with area.create("spool", scratch=True) as spool:
+                census = Census(_copied(stream, spool), stratify, group_by, threads, log)
+                files = [RecordFile(area.path("spool"), spool.tell())]
+        else:
+            census = Census(stream, stratify, group_by, threads, log)
+        splits = assign(census.records, list(shares.values()), output.seed, census.strata, census.groups)
+        splits = np.insert(splits, np.array(census.skipped, np.int64) - np.arange(len(census.skipped)), _NO_SPLIT)
+        del census
+        yield [Job(_OneSplit(source, files, splits, number), each) for number, each in enumerate(outputs)]
+
+
+def _copied(stream: Iterator[Frames], spool: BinaryIO) -> Iterator[Frames]:
+    for frames in stream:
+        spool.write(frames.framed)
+        yield frames
+
+
+class _OneSplit(FrameSource[RecordFile, tuple[Frames, Array]]):
+    unit = "records"
+
+    def __init__(self, source: RecordSource, files: Sequence[RecordFile], splits: Array, number: int) -> None:
+        self.parts, self.schema = source.parts, source.schema
+        self._source = source
+        self._files = files
+        self._splits = splits
+        self._number = number
+
+    def chunks(self, parts: Sequence[RecordFile], log: RunLog) -> Iterator[tuple[Frames, Array]]:
+        position = 0
+        for frames in self._source.chunks(self._files, log.silent()):
+            yield frames, self._splits[position : (position := position + len(frames))]
+            log.advance(len(frames))
+        if position != len(self._splits):
+            raise DataError(
+                f"the input changed while it was read: it had {len(self._splits):,} records, then {position:,}"
+            )
+
+    def frames(self, chunk: tuple[Frames, Array], log: RunLog) -> Frames:
+        frames, splits = chunk
+        return frames.take(np.flatnonzero(splits == self._number))
+
+    def known_count(self, parts: Sequence[RecordFile], log: RunLog) -> int:
+        return int(np.count_nonzero(self._splits == self._number))
+
+    def total_size(self) -> int:
+        return len(self._splits)
+
+    def sequential_reason(self) -> str:
+        return "split"
+
+    def dependencies(self) -> list[str]:
+        return self._source.dependencies()

@@ -1,0 +1,1 @@
+"""npy, npz and HDF5 files, a record a row."""

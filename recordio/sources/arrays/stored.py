@@ -1,0 +1,40 @@
+"""An array in a file, whatever the file's format."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...example.columns import Array
+
+
+@dataclass(frozen=True)
+class StoredArray(ABC):
+    """`name` is None where the file holds just this array. `obstacle` says why it can't be read, if it can't.
+
+    The items of an array of objects are bytes or, with `item_dtype`, arrays of any length.
+    """
+
+    path: str
+    name: str | None
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    obstacle: str | None = None
+    item_dtype: np.dtype[Any] | None = None
+
+    @property
+    def where(self) -> str:
+        return self.path if self.name is None else f"{self.path}/{self.name}"
+
+    @property
+    def row_size(self) -> int:
+        return self.dtype.itemsize * math.prod(self.shape[1:])
+
+    @abstractmethod
+    def read(self, spans: Iterable[tuple[int, int]]) -> Generator[Array, None, None]:
+        """The rows from each start to its stop. The spans follow one another."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._kernel.wire import HEADER_SIZE
-from .framing import starts_with_header
+from .framing import lengths_before_one_bad_byte, starts_with_header
 
 CODECS = ("none", "gzip", "zlib")
 SNIFF_SIZE = 512
@@ -30,9 +30,11 @@ def detect(head: bytes) -> str:
     """The codec of a record file that begins with `head`."""
     # Some record lengths spell a codec's magic, so a sound header wins.
     codec = "none" if starts_with_header(head) else _magic(head)
-    # It may yet be such a length, with a damaged checksum.
-    may_be_length = codec != "none" and head[4:8] == bytes(4)
-    return "none" if may_be_length and _first_header(head, codec) is None else codec
+    if codec == "none" or starts_with_header((inflated := _first_header(head, codec)) or b""):
+        return codec
+    # It may yet be such a length, in a damaged header.
+    is_mendable = len(head) >= HEADER_SIZE and any(lengths_before_one_bad_byte(head))
+    return "none" if is_mendable or (inflated is None and head[4:8] == bytes(4)) else codec
 
 
 def starts_with_record(head: bytes) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from ..errors import UsageError
 
 # No escape makes these mean themselves both as a target and as a prerequisite.
-_INEXPRESSIBLE = re.compile(r"[\x00-\x1f\x7f;=%\\|*?\[\]]|\(.*\)\Z|\A~|[ &]\Z|\A\.[A-Z_]+\Z")
+_INEXPRESSIBLE = re.compile(r"[\x00-\x1f\x7f;=%\\|*?\[\]]|\(.*\)\Z|\A(~|-l)|[ &]\Z|\A\.[A-Z_]+\Z")
 _DIRECTIVES = ("define", "include", "-include", "sinclude", "export", "override", "private", "undefine")
 
 

@@ -6,6 +6,7 @@ import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +27,28 @@ def starts_with_header(data: bytes | memoryview) -> bool:
 
 def stated_length(header: bytes | memoryview) -> int:
     return int.from_bytes(header[:8], "little")
+
+
+@cache
+def _one_byte_changes() -> dict[int, int]:
+    """Each change of one byte in a length, by what it does to the length's CRC (which is linear)."""
+    changes = (byte << shift for shift in range(0, 64, 8) for byte in range(1, 256))
+    zero = _kernel.crc32c(bytes(8))
+    return {_kernel.crc32c(struct.pack("<Q", change)) ^ zero: change for change in changes}
+
+
+def _unmask(masked: int) -> int:
+    rotated = (masked - mask(0)) & 0xFFFFFFFF
+    return (rotated << 15 | rotated >> 17) & 0xFFFFFFFF
+
+
+def lengths_before_one_bad_byte(header: bytes | memoryview) -> Iterator[int]:
+    """What a header stated, if just one of its bytes has changed since."""
+    length, stored = struct.unpack_from("<QI", header)
+    if change := _one_byte_changes().get(_unmask(stored) ^ _kernel.crc32c(header[:8])):
+        yield length ^ change
+    if sum(a != b for a, b in zip(checksum(header[:8]), header[8:HEADER_SIZE], strict=True)) == 1:
+        yield length
 
 
 def int64s(buffer: Buffer) -> memoryview:

@@ -5,39 +5,14 @@ A payload can itself hold framed records, so the first sound header ahead is onl
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Iterator
-from functools import cache
-
 from .. import _kernel
 from .._kernel.wire import FOOTER_SIZE, FRAMING_SIZE, HEADER_SIZE, mask
-from .framing import checksum, starts_with_header, stated_length
+from .framing import checksum, lengths_before_one_bad_byte, starts_with_header, stated_length
 from .window import Window
 
 # How far past a ruined header its payload's own checksum is sought.
 _LOOKAHEAD = 16 << 20
 _GUESSES_PER_BYTE = 3
-
-
-@cache
-def _one_byte_changes() -> dict[int, int]:
-    """Each change of one byte in a length, by what it does to the length's CRC (which is linear)."""
-    changes = (byte << shift for shift in range(0, 64, 8) for byte in range(1, 256))
-    zero = _kernel.crc32c(bytes(8))
-    return {_kernel.crc32c(struct.pack("<Q", change)) ^ zero: change for change in changes}
-
-
-def _unmask(masked: int) -> int:
-    rotated = (masked - mask(0)) & 0xFFFFFFFF
-    return (rotated << 15 | rotated >> 17) & 0xFFFFFFFF
-
-
-def _length_before_one_bad_byte(header: memoryview) -> Iterator[int]:
-    length, stored = struct.unpack_from("<QI", header)
-    if change := _one_byte_changes().get(_unmask(stored) ^ _kernel.crc32c(header[:8])):
-        yield length ^ change
-    if sum(a != b for a, b in zip(checksum(header[:8]), header[8:HEADER_SIZE], strict=True)) == 1:
-        yield length
 
 
 class Salvager:
@@ -49,19 +24,21 @@ class Salvager:
         self._guessed = 0  # bytes that were summed and will be summed again
 
     def skip_bad_payload(self) -> None:
-        end = FRAMING_SIZE + stated_length(self._window.view)
-        self._window.fill(end + HEADER_SIZE)
-        self._window.drop(self._start_of_overrun_records(end) or end)
+        self._drop_record(FRAMING_SIZE + stated_length(self._window.view))
 
     def skip_bad_length(self) -> None:
-        for length in _length_before_one_bad_byte(self._window.view):
+        for length in lengths_before_one_bad_byte(self._window.view):
             if length <= self._max_record_size and self._window.fill(FRAMING_SIZE + length):
-                self._window.drop(FRAMING_SIZE + length)
+                self._drop_record(FRAMING_SIZE + length)
                 return
         if end := self._end_of_intact_payload():
             self._window.drop(end)
         else:
             self._drop_to_next_header()
+
+    def _drop_record(self, end: int) -> None:
+        self._window.fill(end + HEADER_SIZE)
+        self._window.drop(self._start_of_overrun_records(end) or end)
 
     def _allowance(self) -> int:
         """How many bytes a guess may sum. Tying it to the bytes read keeps the time linear, and since a guess
@@ -72,7 +49,7 @@ class Salvager:
         """Where bytes went missing, later records lie inside the stated length. Unlike nested records,
         they run on over the place of its checksum."""
         claimed = self._window.view[: end + HEADER_SIZE - 1]
-        start = _kernel.find_header(claimed, HEADER_SIZE)
+        start = _kernel.find_header(claimed, 1)
         while start >= 0:
             last = following = start
             while following < end and starts_with_header(claimed[following:]):
@@ -95,15 +72,17 @@ class Salvager:
         """The first boundary ahead that is preceded by the checksum of all since the ruined header."""
         self._window.fill(_LOOKAHEAD)
         view = self._window.view[: self._allowance()]
-        crc, summed, end = 0, HEADER_SIZE, FRAMING_SIZE - 1
+        crc, summed, end, doubtful = 0, HEADER_SIZE, FRAMING_SIZE - 1, None
         while end < len(view):
             found = _kernel.find_header(view, end + 1)
             end = len(view) if found < 0 else found
             crc, summed = _kernel.crc32c(view[summed : end - FOOTER_SIZE], crc), end - FOOTER_SIZE
             if mask(crc) == int.from_bytes(view[summed:end], "little"):
-                return end
+                if end != 2 * HEADER_SIZE:
+                    return end
+                doubtful = end  # a nested header looks just like a payload of eight bytes with its checksum
         self._guessed += len(view)
-        return None
+        return doubtful
 
     def _drop_to_next_header(self) -> None:
         self._window.drop(1)

@@ -22,6 +22,7 @@ from typing import BinaryIO, Self
 
 from ..errors import DataError, storage_errors
 from . import names, storage
+from .lookup import listing_if_any
 
 _MARKER = "marker"
 _JOURNAL = "journal"
@@ -164,19 +165,12 @@ class Staging:
 def files_of_set(path: str) -> list[str]:
     """All that a write to `path` replaces, relative to its folder: the manifest, records and indexes."""
     folder, name = os.path.split(path)
-    listing = _listing(folder)
-    found = [entry for entry, is_folder in listing.items() if not is_folder and names.belongs_to(entry, name)]
-    for entry in _listing(os.path.join(folder, names.META_FOLDER)) if listing.get(names.META_FOLDER) else ():
+    found = [entry for entry, is_folder in listing_if_any(folder).items() if not is_folder and names.belongs_to(entry, name)]
+    for entry in listing_if_any(os.path.join(folder, names.META_FOLDER)):
         owner, _, ending = entry.rpartition(".")
         if ending in ("json", "idx") and names.belongs_to(owner, name):
             found.insert(0, os.path.join(names.META_FOLDER, entry))
     return found
-
-
-def _listing(folder: str) -> dict[str, bool]:
-    # An I/O error taken for a missing folder would leave old files among the new, so a "no" is asked twice.
-    with storage_errors(folder):
-        return storage.list_folder(folder) if storage.is_folder(folder or ".") or _exists(folder or ".") else {}
 
 
 def recover(path: str) -> None:

@@ -16,6 +16,7 @@ from typing import IO
 from ...errors import DataError, UsageError
 from ...records import storage
 from ...records.inputs import Paths, as_paths
+from ...records.lookup import size_if_any
 from ...runlog import RunLog
 from ..base import file_parts
 
@@ -94,8 +95,8 @@ def find_files(paths: Paths, log: RunLog) -> CifarFiles:
     if not found.data:
         raise DataError("there are no CIFAR data files here", as_paths(paths)[0])
     for folder in dict.fromkeys(os.path.dirname(file.path) for file in found.data if file.size and not file.archive):
-        for path in filter(storage.exists, (os.path.join(folder, name) for name in META_NAMES)):
-            if (storage.size_of(path) or _MAX_META_SIZE) < _MAX_META_SIZE:
+        for path in (os.path.join(folder, name) for name in META_NAMES):
+            if 0 < (size_if_any(path) or 0) < _MAX_META_SIZE:
                 found.metas[path] = storage.read_bytes(path)
                 found.dependencies.append(path)
     return found

@@ -91,11 +91,13 @@ class LineReader:
 
     def read(self, file: InputFile, log: RunLog) -> Generator[Lines, None, None]:
         with file.open() as stream:
-            for lines in self._cut(self._recoded(_unzipped(stream, file.path, log), file.path), file.path):
+            runs = self._cut(self._recoded(_unzipped(stream, file.path, log), file.path), file.path)
+            for lines in runs:
                 if lines.first == 1 and not self._keep_bom:
                     lines = lines._replace(data=lines.data.removeprefix(codecs.BOM_UTF8))
-                if lines.first <= self._skip:
-                    lines = self._skipped(lines)
+                # What skipping leaves of a run may be too little to tell the file's form by.
+                if lines.first <= self._skip and (lines := self._skipped(lines)).data and (more := next(runs, None)):
+                    lines = lines._replace(data=lines.data + more.data)
                 if lines.data:
                     yield lines
 

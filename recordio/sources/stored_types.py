@@ -13,6 +13,7 @@ from ..example.schema import FeatureInfo
 from ..runlog import RunLog
 
 TYPES = ("int64", "float32", "float64", "text")
+FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infinity
 
 _SYNONYMS = {"int": "int64", "float": "float32", "str": "text", "string": "text", "bytes": "text"}
 

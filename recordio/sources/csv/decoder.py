@@ -53,9 +53,9 @@ class Decoder:
                 self.faults.append(DataError(f"{name!r} is required, but has no value", self.table.place(row), hint))
         return columns
 
-    def text(self, name: str, number: int) -> Column:
+    def text(self, name: str, number: int, among: Array | bool = True) -> Column:
         cells = self.table.columns([number])
-        present = cells.filled(self.options.na)
+        present = cells.filled(self.options.na) & among
         if not present.all():
             if name in self.plan.defaults:
                 cells, present = cells.with_default(present, self.plan.defaults[name]), np.ones_like(present)

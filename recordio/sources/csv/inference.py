@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ...errors import DataError, Place, UsageError
 from ...example.columns import Array
-from ..stored_types import shown
+from ..stored_types import FLOAT32_OVERFLOW, shown
 from .cells import Cells
 from .layout import Layout
 from .numbers import Spelling, read_numbers, spellings
@@ -134,7 +135,8 @@ def _with_default(name: str, type_name: str | None, default: str, stated: bool) 
     is_number = spelling not in (Spelling.MISSING, Spelling.TEXT)
     if type_name == "text" or (type_name is None and not is_number):
         return "text", default
-    if not is_number or (stated and type_name == "int64" and spelling != Spelling.WHOLE):
+    is_too_large = is_number and type_name != "float64" and FLOAT32_OVERFLOW <= abs(float(number)) < math.inf
+    if not is_number or is_too_large or (stated and type_name == "int64" and spelling != Spelling.WHOLE):
         cause = f"the default {default!r} does not fit {name!r}, which is {type_name}"
         raise UsageError(cause, hint=f"change it, or use --type {name}=text")
     if type_name in (None, "int64"):

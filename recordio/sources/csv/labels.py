@@ -1,18 +1,19 @@
-"""Numbering the classes of a text column."""
+"""Numbering the classes of a text column, as those of images are numbered."""
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
 
 from ...errors import DataError
 from ...example.columns import Column
-from ...records import storage
+from ...example.schema import FeatureInfo
+from ...runlog import RunLog
 from ..arrow_buffers import flags_of, numbers_of
-from ..stored_types import shown
+from ..images.labels import LabelMap, number_classes, unknown_class
 from .cells import Cells
 from .table import Table
 
@@ -24,34 +25,34 @@ def distinct(column: Column) -> list[str]:
     return list(pc.unique(Cells(column.values, column.item_offsets).arrow()).to_pylist())
 
 
-def sorted_classes(found: Iterable[list[str]], name: str) -> list[str]:
-    classes: set[str] = set()
-    for names in found:
-        classes.update(names)
-        if len(classes) > MAX_CLASSES:
-            cause = f"{name!r} has more than {MAX_CLASSES:,} different values, which is too many for a label"
-            raise DataError(cause, hint="check --label, or list the classes with --label-map")
-    return sorted(classes)
+class Labeller:
+    def __init__(self, found: Iterable[list[str]], label_map: LabelMap | None, path: str) -> None:
+        labels: set[str] = set()
+        for some in found:
+            labels.update(some)
+            if len(labels) > MAX_CLASSES and label_map is None:
+                cause = f"the label has more than {MAX_CLASSES:,} different values"
+                raise DataError(cause, path, "check --label, or list the classes with --label-map")
+        log = RunLog()
+        classes = number_classes(labels, label_map, 0, path, log)
+        self.notes = log.notes()
+        self.info = FeatureInfo("int64", (), label_names=classes.label_names)
+        self._label_map = label_map
+        self._spellings = Cells.of(list(classes.numbers))
+        self._numbers = np.array(list(classes.numbers.values()), np.int64)
+        self._names = Cells.of([classes.names[number] for number in classes.numbers.values()])
 
-
-def lookalike_notes(classes: Iterable[str]) -> list[str]:
-    """Two spellings of one class would become two labels."""
-    seen: dict[str, str] = {}
-    for name in classes:
-        other = seen.setdefault(unicodedata.normalize("NFKC", name).casefold().strip().rstrip("."), name)
-        if other != name:
-            return [f"the classes {shown(other)} and {shown(name)} are spelled almost alike, but have different labels"]
-    return []
-
-
-def label_column(names: Column, classes: Cells, table: Table, faults: list[DataError]) -> Column:
-    cells = Cells(names.values, names.item_offsets)
-    ids = pc.index_in(cells.arrow(), value_set=classes.arrow())
-    for item in np.flatnonzero(flags_of(ids.is_null())).tolist():
-        cause = f"the class {shown(cells.text(item))} is not in the label map"
-        faults.append(DataError(cause, table.place(names.row_of_item(item)), "add it to the --label-map file"))
-    return Column("int64", numbers_of(ids, np.int32).astype(np.int64), names.offsets, names.present)
-
-
-def read_label_map(path: str) -> list[str]:
-    return storage.read_bytes(path).decode("utf-8-sig").split("\n")
+    def columns(self, written: Column, table: Table, faults: list[DataError]) -> dict[str, Column]:
+        """`label` and `label_name`; nothing if some class is unknown, which is added to `faults`."""
+        cells = Cells(written.values, written.item_offsets)
+        found = pc.index_in(cells.arrow(), value_set=self._spellings.arrow())
+        if found.null_count:
+            for item in np.flatnonzero(flags_of(found.is_null())).tolist():
+                faults.append(unknown_class(cells.text(item), table.place(written.row_of_item(item)), self._label_map))
+            return {}
+        indexes = numbers_of(found, np.int32)
+        names = self._names.take(indexes)
+        return {
+            "label": Column("int64", self._numbers[indexes], written.offsets, written.present),
+            "label_name": replace(written, values=names.data, item_offsets=names.offsets),
+        }

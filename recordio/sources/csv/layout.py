@@ -20,6 +20,7 @@ from .quotes import Dialect, Quotes, find_quotes
 from .table import Table, split_table
 
 _DELIMITERS = ",;\t|"
+_TAB_BETWEEN_VALUES = re.compile(rb"[^,;\s] *\t[ \t]*[^,;\s]")
 _SAMPLE_SIZE = 1 << 16
 _SAMPLE_ROWS = 100
 
@@ -84,11 +85,13 @@ def _find_delimiter(sample: Lines, quotes: bool) -> str:
     """The one that cuts the most rows into the same number of cells, the first row among them if any does."""
     scores = {}
     for delimiter in (each for each in _DELIMITERS if each.encode() in sample.data):
+        if delimiter == "\t" and scores and not _TAB_BETWEEN_VALUES.search(sample.data):
+            continue  # it only pads another delimiter
         table = _first_rows(sample, Dialect(delimiter, quotes))
         widths = np.where(table.malformed, 1, table.widths).tolist()
         even = max((count for width, count in Counter(widths).items() if width > 1), default=0)
         if even and (widths[0] > 1 or even > len(widths) / 2):
-            scores[delimiter] = (widths[0] > 1 and widths.count(widths[0]) == even, even)
+            scores[delimiter] = (widths[0] > 1 and widths.count(widths[0]) > len(widths) / 2, even)
     best = [delimiter for delimiter, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         cause = f"both {best[0]!r} and {best[1]!r} cut the rows evenly"

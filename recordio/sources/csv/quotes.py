@@ -47,6 +47,9 @@ class Padding:
         self._data = np.frombuffer(text, np.uint8)
         self._characters = bytes(character for character in dialect.padding if character in text)
 
+    def __bool__(self) -> bool:
+        return bool(self._characters)
+
     @cached_property
     def _stretches(self) -> tuple[Array, Array]:
         return _runs(np.flatnonzero(any_of(self._data, self._characters)))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,15 +13,16 @@ from ...errors import DataError, Place, UsageError
 from ...example.columns import Batch, Column
 from ...example.schema import FeatureInfo
 from ...pipeline.engine import ordered_map
-from ...records.inputs import Path, Paths
+from ...records.inputs import Paths
 from ...runlog import RunLog
 from ..base import ColumnSource
+from ..images.entries import path_of
+from ..images.labels import LabelMap
 from ..lines import SAMPLE_SIZE, LineReader, line_locator
 from ..spool import InputFile, rereadable_files
 from ..stored_types import as_names, checked_types, feature_info, note_absent, note_lost_digits, shown
 from . import labels
 from .blocks import MAX_ROW_SIZE, Block, cut_blocks, report
-from .cells import Cells
 from .decoder import Decoder
 from .inference import Inference, Plan
 from .layout import Layout
@@ -56,7 +56,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
         na: Iterable[str] | None = None,
         decimal: str | None = None,
         label: str | None = None,
-        label_map: Path | None = None,
+        label_map: LabelMap | None = None,
     ) -> None:
         if label_map is not None and label is None:
             raise UsageError("--label-map needs --label, to say which column holds the classes")
@@ -76,15 +76,15 @@ class CsvSource(ColumnSource[InputFile, Block]):
         self._reader = LineReader(encoding, skip_rows, lone_cr=True, limit=MAX_ROW_SIZE)
         self.parts = rereadable_files(paths)
         self.schema = {}
-        self._label_map = None if label_map is None else os.fspath(label_map)
-        self._classes = None if self._label_map is None else labels.read_label_map(self._label_map)
+        self._label_map = label_map
+        self._labeller: labels.Labeller | None = None
         self._layout: Layout | None = None
         self._inference: Inference | None = None
         self._plan = Plan({}, {}, ".", [])
         self._sample(log.silent())
 
     def dependencies(self) -> list[str]:
-        return super().dependencies() + ([self._label_map] if self._label_map else [])
+        return super().dependencies() + ([path] if (path := path_of(self._label_map)) else [])
 
     def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Block]:
         for note in self._plan.notes:
@@ -152,19 +152,19 @@ class CsvSource(ColumnSource[InputFile, Block]):
             return
         info = self.schema.pop(label)
         if plan.types[label] == "text":
-            self._classes = self._classes or self._find_classes(label, threads, log)
-            self._class_cells = Cells.of(self._classes)
-            plan.notes.extend(labels.lookalike_notes(self._classes))
-            info = FeatureInfo("int64", (), label_names=tuple(self._classes))
+            self._labeller = self._labeller or self._find_classes(label, threads, log)
+            plan.notes.extend(self._labeller.notes)
+            info = self._labeller.info
         self.schema |= {"label": info, "label_name": FeatureInfo("bytes", ())}
 
-    def _find_classes(self, label: str, threads: int | None, log: RunLog) -> list[str]:
+    def _find_classes(self, label: str, threads: int | None, log: RunLog) -> labels.Labeller:
         """Tables are often sorted by class, so no sample will do."""
 
         def distinct(table: Table, layout: Layout) -> list[str]:
             return labels.distinct(Decoder(table, self._plan, self.options).text(label, layout.names.index(label)))
 
-        return labels.sorted_classes(self._each_table(distinct, "finding classes", threads, log), label)
+        found = self._each_table(distinct, "finding classes", threads, log)
+        return labels.Labeller(found, self._label_map, self.parts[0].path)
 
     def decode(self, chunk: Block, log: RunLog) -> Batch:
         faults: list[DataError] = []
@@ -192,11 +192,10 @@ class CsvSource(ColumnSource[InputFile, Block]):
         decoded = decoder.columns(numbers)
         columns = {name: decoded[name] for name, type_name in types.items() if type_name}
         if label is not None and (values := columns.pop(label, None)) is not None:
-            if types[label] == "text":
-                ids = labels.label_column(values, self._class_cells, decoder.table, decoder.faults)
-                columns |= {"label": ids, "label_name": values}
+            if self._labeller:
+                columns |= self._labeller.columns(values, decoder.table, decoder.faults)
             else:
-                columns |= {"label": values, "label_name": decoder.text(label, numbers[label])}
+                columns |= {"label": values, "label_name": decoder.text(label, numbers[label], values.present)}
         return columns
 
 

@@ -54,10 +54,10 @@ class Table:
 
     def columns(self, numbers: Sequence[int]) -> Cells:
         """The cells of these columns, a column after another. Every row must be wide enough."""
-        return self._cells((np.array(numbers, np.int64)[:, None] + self.firsts).reshape(-1))
+        return self._cells((2 * np.array(numbers, np.int64)[:, None] + 2 * self.firsts).reshape(-1))
 
     def row(self, row: int) -> list[str]:
-        cells = self._cells(self.firsts[row] + np.arange(self.widths[row]))
+        cells = self._cells(2 * (self.firsts[row] + np.arange(self.widths[row])))
         return list(cells.arrow().to_pylist())
 
     def rows_equal_to(self, texts: Sequence[str]) -> Array:
@@ -71,11 +71,11 @@ class Table:
                 break
         return rows
 
-    def _cells(self, indexes: Array) -> Cells:
-        cells = self.spans.take(indexes * 2)
+    def _cells(self, items: Array) -> Cells:
+        cells = self.spans.take(items)
         if self.escaped is None or QUOTE not in cells.data:
             return cells
-        escaped, texts = self.escaped[indexes], cells.arrow()
+        escaped, texts = self.escaped[items // 2], cells.arrow()
         replacements = pc.replace_substring(filtered(texts, escaped), '""', '"')
         return Cells.of_arrow(pc.replace_with_mask(texts, cells.arrow(escaped).is_valid(), replacements))
 
@@ -83,38 +83,48 @@ class Table:
 def split_table(text: Lines, dialect: Dialect, quotes: Quotes | None) -> Table:
     """All rows but blank ones, with unquoted cells trimmed. A row whose quote is still open is left out."""
     data = np.frombuffer(text.data, np.uint8)
-    is_break = any_of(data, b"\n\r" if CR in text.data else b"\n")
-    ends = np.flatnonzero(any_of(data, dialect.separators) | is_break)
-    ends = quotes.outside(ends) if quotes else ends
-    bounds = np.r_[0, np.flatnonzero(is_break[ends]) + 1]
-    firsts, widths = bounds[:-1], np.diff(bounds)
-    starts, ends = np.r_[0, ends + 1][: bounds[-1]], ends[: bounds[-1]]
-    lines = text.first + np.searchsorted(_line_ends(data, is_break), starts[firsts])
-    malformed = np.zeros(len(firsts), np.bool_)
+    marks = np.flatnonzero(any_of(data, dialect.separators + (b"\n\r" if CR in text.data else b"\n")))
+    cuts = quotes.outside(marks) if quotes else marks
+    lasts = np.flatnonzero(any_of(data.take(cuts), b"\n\r"))
+    bounds, row_ends = np.concatenate([[0], lasts + 1]), cuts[lasts]
+    breaks = marks[any_of(data.take(marks), b"\n\r")] if quotes else row_ends
+    lines = text.first + np.searchsorted(_line_ends(data, breaks), np.concatenate([[0], row_ends + 1])[:-1])
+    malformed = np.zeros(len(lasts) + 1, np.bool_)
     if quotes:
-        rows = np.searchsorted(ends[bounds[1:] - 1], quotes.strays)
-        malformed[rows[rows < len(firsts)]] = True
+        malformed[np.searchsorted(row_ends, quotes.strays)] = True
 
-    padding = Padding(text.data, dialect)
-    starts = padding.after(starts)
-    ends = np.maximum(padding.before(ends), starts)
-    filled = ends > starts
-    kept = np.logical_or.reduceat(filled, firsts)
+    offsets = _trimmed_spans(cuts[: bounds[-1]], Padding(text.data, dialect))
+    filled = offsets[1::2] > offsets[:-1:2]
+    kept = np.logical_or.reduceat(filled, bounds[:-1])
     if dialect.delimiter == " ":
-        bounds = offsets_from(filled)[bounds]
-        starts, ends, firsts, widths = starts[filled], ends[filled], bounds[:-1], np.diff(bounds)
-
-    quoted = data[starts] == QUOTE if quotes else None
-    offsets = np.zeros(2 * len(starts) + 1, np.int64)
-    offsets[:-1:2], offsets[1::2] = (starts, ends) if quoted is None else (starts + quoted, ends - quoted)
-    offsets[-1] = len(data)
-    escaped = quoted if quotes and quotes.doubled else None
+        bounds, offsets = offsets_from(filled)[bounds], offsets[np.append(filled.repeat(2), True)]
+    escaped = _unquote(offsets, data, quotes) if quotes else None
+    widths = np.diff(bounds)
     bare_rows = int(np.count_nonzero(~kept & (widths > 1)))
-    return Table(text.path, Cells(data, offsets), escaped, firsts, widths, lines, malformed, bare_rows).select(kept)
+    table = Table(text.path, Cells(data, offsets), escaped, bounds[:-1], widths, lines, malformed[:-1], bare_rows)
+    return table.select(kept)
 
 
-def _line_ends(data: Array, is_break: Array) -> Array:
-    """The position of each LF, and of each CR that no LF follows."""
-    breaks = np.flatnonzero(is_break)
+def _trimmed_spans(cuts: Array, padding: Padding) -> Array:
+    """The start and the end of each cell in turn, and then where the next would start."""
+    offsets = np.empty(2 * len(cuts) + 1, np.int64)
+    offsets[0], offsets[1::2] = 0, cuts
+    np.add(cuts, 1, out=offsets[2::2])
+    if padding:
+        offsets[:-1:2] = starts = padding.after(offsets[:-1:2])
+        offsets[1::2] = np.maximum(padding.before(cuts), starts)
+    return offsets
+
+
+def _unquote(offsets: Array, data: Array, quotes: Quotes) -> Array | None:
+    """Narrows the quoted cells' spans. Returns those cells, if any may have a doubled quote."""
+    quoted: Array = data.take(offsets[:-1:2]) == QUOTE
+    offsets[:-1:2] += quoted
+    offsets[1::2] -= quoted
+    return quoted if quotes.doubled else None
+
+
+def _line_ends(data: Array, breaks: Array) -> Array:
+    """Of the positions of LFs and CRs, all but those of a CR before an LF."""
     ends: Array = breaks[(data[breaks] == LF) | (data.take(breaks + 1, mode="clip") != LF)]
     return ends

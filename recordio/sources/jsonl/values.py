@@ -8,7 +8,7 @@ import math
 from typing import Any, TypeAlias
 
 from ...errors import DataError
-from ..stored_types import overflow_error, shown
+from ..stored_types import FLOAT32_OVERFLOW, overflow_error, shown
 
 MAX_DEPTH = 32
 TOO_DEEP = f"the line is nested more deeply than the limit, {MAX_DEPTH} levels"
@@ -21,7 +21,6 @@ NULL, EMPTY = "null", "empty"
 NOT_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 
 _TYPE_OF_KIND = {"int64": "int64", "float": "float32", "bytes": "text"}
-_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103
 
 
 def _whole_hint(name: str) -> str:
@@ -76,7 +75,7 @@ def _checked_ints(name: str, values: list[int]) -> list[int]:
 
 
 def _checked_floats(name: str, values: list[float], type_name: str) -> list[float]:
-    limit = _FLOAT32_OVERFLOW if type_name == "float32" else math.inf
+    limit = FLOAT32_OVERFLOW if type_name == "float32" else math.inf
     for value in values:
         if abs(value) >= limit and value is not NOT_FINITE["inf"] and value is not NOT_FINITE["-inf"]:
             if math.isinf(value):

@@ -1,0 +1,60 @@
+"""Builds kernel.c's libFuzzer targets with clang, under AddressSanitizer and UBSan, and runs them."""
+
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+from recordio.example.objects import ObjectEncoder
+from recordio.records.framing import Frames
+
+HERE = Path(__file__).parent
+KERNEL = HERE.parent / "recordio" / "_kernel" / "c"
+FLAGS = ["-std=c11", "-g", "-O1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+
+RECORDS = [
+    {"label": 3, "score": [0.5, float("nan")], "name": "text", "ids": [-1, 2**62, 300]},
+    {"label": 4, "kindless": None, "größe/😀": [b"", b"\0\xff" * 100]},
+    {"label": 5, "@feature_lists": {"steps": [[1, 2], None, [3]], "words": [["a"], ["b", "c"]]}},
+    {f"key{number}": number for number in range(70)},
+    {},
+]
+
+
+def seeds() -> list[bytes]:
+    """Inputs that reach the depths of each target, in the layouts that kernel.c reads."""
+    payloads = [ObjectEncoder().encode(record) for record in RECORDS]
+    sized = [struct.pack("<H", len(payload)) + payload for payload in payloads]
+    first = bytes(Frames.from_payloads(payloads[:1]).framed)
+    by_target = [
+        [b"\1\0" + bytes(Frames.from_payloads(payloads).framed), b"\0\3junk" + first],
+        [name + records for name in (b"\0", b"\5label") for records in (*sized, b"".join(sized))],
+        [bytes([2, 0, len(first)]) + first],
+        [bytes([2, 1, kind, 1, 97, 2, 1, 1, 3, 0, 1, 2, 3, 0, 4, 9, 16, *range(16)]) for kind in (1, 2, 3)],
+        [bytes([2, 3, 0, 1, 4, 2, 1, 0, 4, *range(12)])],
+        [bytes([100, 1, 3, 33, *range(200)])],
+        [bytes([2, 3, 5, 4, 4, 3, *range(24)])],
+        [bytes([style, style]) + name + b"".join(sized) for style in range(3) for name in (b"\0", b"\5steps")],
+        [b"\xff" + struct.pack("<ff", number, 0) for number in (0.1, 1e-45, 3e38)],
+    ]
+    return [bytes([target]) + seed for target, inputs in enumerate(by_target) for seed in inputs]
+
+
+def python_free_sources() -> list[Path]:
+    return [path for path in sorted(KERNEL.glob("*.c")) if not re.search(r'Python\.h|"block\.h"', path.read_text())]
+
+
+def fuzz_kernel(seconds: int, seed: int, folder: Path) -> bool:
+    """The corpus stays in `folder`, so a later run goes on from it; so does any input that fails."""
+    if not shutil.which("clang"):
+        raise SystemExit("fuzzing the kernel needs clang with libFuzzer")
+    program, corpus = folder / "kernel", folder / "corpus"
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, content in enumerate(seeds()):
+        (corpus / f"seed-{number}").write_bytes(content)
+    subprocess.run(
+        ["clang", *FLAGS, f"-I{KERNEL}", HERE / "kernel.c", *python_free_sources(), "-o", program], check=True
+    )
+    options = [f"-max_total_time={seconds}", f"-seed={seed}", "-max_len=4096", "-timeout=20", "-print_final_stats=1"]
+    return subprocess.run([program, *options, f"-artifact_prefix={folder}/", corpus]).returncode == 0

@@ -12,7 +12,7 @@ from ...imaging.recode import Recipe
 from ...records import storage
 from ...runlog import RunLog
 from .detection import Annotation, DetectionSource, Thing, box_of, stated_size
-from .entries import Entry, read_text, select
+from .entries import Entry, class_name, read_text, select
 from .labels import MAX_NAMED_LABEL, Classes, LabelMap, read_label_map
 from .lists import Finder
 
@@ -33,7 +33,9 @@ class CocoSource(DetectionSource):
     ) -> None:
         checked = Recipe.of_flags(recipe)
         document = _load(path)
-        categories = {key: str(item["name"]) for key, item in _by_id(document, "categories", "name", path).items()}
+        categories = {
+            key: class_name(str(item["name"])) for key, item in _by_id(document, "categories", "name", path).items()
+        }
         listed = {key: _entry(key, item, path) for key, item in _by_id(document, "images", "file_name", path).items()}
         # Two categories may share a name, so only a label map goes by names.
         labels = {key: key for key in categories} if label_map is None else categories

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import math
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from ...imaging.layout import Box, Size, upright_box, upright_size
 from ...imaging.recode import Recipe, Stored, annotation_orientation, size_mismatch
 from ...records import names
 from ...runlog import RunLog
-from .entries import Entry, path_of
+from .entries import Entry, path_of, stored_text
 from .labels import Classes, LabelMap, unknown_class
 from .pictures import TENSORFLOW_KEYS, TEXT, PictureSource, Row
 
@@ -104,7 +103,7 @@ class DetectionSource(PictureSource):
         keys = *_SIDES, "class/text", "class/label", *self._extras
         row: Row = {_OBJECT + key: [features[key] for features in objects] for key in keys}
         digest = hashlib.sha256(stored.data).hexdigest()
-        return row | {"image/source_id": (os.fsencode(annotation.source_id),), "image/key/sha256": (digest.encode(),)}
+        return row | {"image/source_id": (stored_text(annotation.source_id),), "image/key/sha256": (digest.encode(),)}
 
     def _fault(self, thing: Thing, size: Size, path: str) -> DataError | None:
         if thing.label not in self.classes.numbers:

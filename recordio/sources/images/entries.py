@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
@@ -63,6 +64,16 @@ def promised_format(name: str) -> str | None:
 
 def without_extension(name: str) -> str:
     return name.rpartition(".")[0] if promised_format(name) else name
+
+
+def class_name(text: str) -> str:
+    """macOS spells accents in folder names as marks of their own, and editors don't."""
+    return unicodedata.normalize("NFC", text)
+
+
+def stored_text(text: str) -> bytes:
+    """UTF-8 in any locale; a file name that is not UTF-8 keeps its bytes."""
+    return text.encode("utf-8", "surrogateescape")
 
 
 def read_text(path: str) -> str:

@@ -12,7 +12,7 @@ from ...records import storage
 from ...records.names import META_FOLDER
 from ...runlog import RunLog
 from ...text import plural
-from .entries import Entry, NameIndex, as_root, promised_format, without_extension
+from .entries import Entry, NameIndex, as_root, class_name, promised_format, without_extension
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", META_FOLDER}
 _SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
@@ -60,8 +60,8 @@ class Tree:
             elif (real := os.path.realpath(path)) in above:
                 log.fault(DataError("this link leads back to a folder above it", path))
             elif real != self._leave_out:
-                self.classes += [] if prefix else [name]
-                self._walk(f"{prefix}{name}/", label or name, (*above, real), log)
+                self.classes += [] if prefix else [class_name(name)]
+                self._walk(f"{prefix}{name}/", label or class_name(name), (*above, real), log)
 
     def check_classes(self, log: RunLog, has_label_map: bool) -> None:
         """For when the folders are the labels. Without any image in a subfolder, there are no classes."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from ...errors import DataError, Place, UsageError
 from ...runlog import RunLog
-from .entries import Entry, NameIndex, promised_format, read_text
+from .entries import Entry, NameIndex, class_name, promised_format, read_text
 
 _Row: TypeAlias = tuple[int, list[str]]  # its line, and its cells
 
@@ -73,7 +73,7 @@ def _find_columns(rows: list[_Row], index: NameIndex[Entry], wanted: str | None,
     if first is None:
         raise DataError("no row names one of the images", path, "a row needs an image's name or stem, and its label")
     sample = [cells for _, cells in rows[first : first + _SAMPLE_ROWS]]
-    header = next((cells for _, cells in reversed(rows[:first]) if _is_header(cells)), [])
+    header = _header([cells for _, cells in rows[:first]])
     width = max(len(header), len(sample[0]))
     filled = [column for column in range(width) if any(_cell(cells, column) for cells in sample)]
     named = _named_column(header, wanted, path)
@@ -90,10 +90,12 @@ def _find_columns(rows: list[_Row], index: NameIndex[Entry], wanted: str | None,
     return _Columns(image, others[0] if named is None else named, width, start)
 
 
-def _is_header(cells: list[str]) -> bool:
+def _header(rows: list[list[str]]) -> list[str]:
     """Neither a title, which fills one cell, nor a row of data, whose stem or label has a digit."""
-    is_wordy = sum(bool(cell) and not any(map(str.isdigit, cell)) for cell in cells) > 1
-    return is_wordy or (sum(map(bool, cells)) > 1 and any(map(_LABEL_HEADING.fullmatch, cells)))
+    rows = [cells for cells in rows if sum(map(bool, cells)) > 1]
+    with_label = [cells for cells in rows if any(map(_LABEL_HEADING.fullmatch, cells))]
+    wordy = [cells for cells in rows if sum(bool(cell) and not any(map(str.isdigit, cell)) for cell in cells) > 1]
+    return (with_label or wordy or [[]])[-1]
 
 
 def _named_column(header: list[str], wanted: str | None, path: str) -> int | None:
@@ -127,7 +129,7 @@ def _image_column(
 
 
 def _apply(cells: list[str], columns: _Columns, index: NameIndex[Entry]) -> None:
-    name, label = _cell(cells, columns.image), _cell(cells, columns.label)
+    name, label = _cell(cells, columns.image), class_name(_cell(cells, columns.label))
     if any(cells[columns.width :]) or "\n" in name + label:
         raise DataError("the row runs past its last column, or a quote is left open")
     found = index.find(name)

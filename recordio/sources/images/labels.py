@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
@@ -11,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from ...errors import DataError, Place
 from ...runlog import RunLog
 from . import pbtxt
-from .entries import path_of, read_lines
+from .entries import class_name, path_of, read_lines
 
 LabelMap: TypeAlias = str | os.PathLike[str] | Sequence[str]
 
@@ -70,8 +71,8 @@ def read_label_map(label_map: LabelMap, first: int) -> dict[str, int]:
     lines: Iterable[tuple[Place | None, str]]
     lines = read_lines(path) if path else ((None, str(name)) for name in label_map)  # type: ignore[union-attr]
     numbers: dict[str, int] = {}
-    for place, name in lines:
-        if name in numbers:
+    for place, text in lines:
+        if (name := class_name(text)) in numbers:
             raise DataError(f"the label map has {name!r} twice", place)
         numbers[name] = first + len(numbers)
     if not numbers:
@@ -95,10 +96,11 @@ def _whole(label: str) -> int:
 
 
 def _note_lookalikes(labels: Collection[str], log: RunLog) -> None:
-    spellings = Counter(label.casefold() for label in labels)
+    bare = {label: re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", label).casefold()) for label in labels}
+    spellings = Counter(bare.values())
     for label in labels:
-        if spellings[label.casefold()] > 1:
-            log.tally(f"a class that differs from another only in letter case: {label}")
+        if spellings[bare[label]] > 1:
+            log.tally(f"kept as separate classes, though they differ only in case or punctuation: {label}")
     if any(map(_WHOLE_NUMBER.fullmatch, labels)):
         odd = min(label for label in labels if not _WHOLE_NUMBER.fullmatch(label))
         log.tally(f"the class {odd!r} is no number, so all classes are numbered anew in the order of their names")

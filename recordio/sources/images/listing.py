@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...errors import UsageError
 from ...records import storage
 from ...runlog import RunLog
-from .entries import Entry
+from .entries import Entry, class_name
 from .folders import Tree, pair_masks, subfolders
 from .label_table import label_from_table
 from .lists import read_list
@@ -66,4 +66,4 @@ def folder_of_split(folder: str, split: str | None) -> str:
 
 
 def class_folders_of_splits(path: str) -> list[str]:
-    return [name for split in splits_of(path) for name in subfolders(os.path.join(path, split))]
+    return [class_name(name) for split in splits_of(path) for name in subfolders(os.path.join(path, split))]

@@ -10,7 +10,7 @@ from ...errors import DataError, Place, UsageError
 from ...imaging.probe import SIGNATURE_SIZE, sniff
 from ...records import storage
 from ...runlog import RunLog
-from .entries import Entry, as_root, promised_format, read_lines
+from .entries import Entry, as_root, class_name, promised_format, read_lines
 
 _MAX_LINE = 8192
 _SEPARATOR = re.compile(r"\s*[,;]\s*|\s+")
@@ -98,5 +98,5 @@ def _completed(entry: Entry, rest: str, finder: Finder, place: Place) -> Entry:
     elif not _ONE_LABEL.fullmatch(rest) or any(map(promised_format, _SEPARATOR.split(rest))):
         raise DataError(f"{rest!r} is more than one label or mask", place, "--labels-csv can pick a column")
     elif rest:
-        entry.label = _unquoted(rest)
+        entry.label = class_name(_unquoted(rest))
     return entry

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,10 +13,9 @@ from ...example.schema import FeatureInfo, Schema
 from ...imaging.recode import Recipe, Stored, recode
 from ...pipeline.engine import stop_point
 from ...records import storage
-from ...records.window import CHUNK_SIZE
 from ...runlog import RunLog
 from ..base import ColumnSource
-from .entries import Entry, promised_format
+from .entries import Entry, promised_format, stored_text
 
 Row: TypeAlias = dict[str, Sequence[Any]]  # by the plain names
 
@@ -28,8 +26,9 @@ BYTES_READ = "read {count} bytes of images and masks"
 TENSORFLOW_KEYS = {"image": "image/encoded"} | {
     name: f"image/{name}" for name in ("filename", "format", "height", "width", "channels")
 }
-_MAX_FILES_IN_CHUNK = 64
-_MAX_DECODED_FILES_IN_CHUNK = 16  # a small file may hold many pixels
+_CHUNK_SIZE = 2 << 20
+_MAX_FILES_IN_CHUNK = 256
+_MAX_RECODED_FILES_IN_CHUNK = 16  # a small file may hold many pixels
 
 
 class PictureSource(ColumnSource[Entry, Sequence[Entry]]):
@@ -62,13 +61,13 @@ class PictureSource(ColumnSource[Entry, Sequence[Entry]]):
         return None if log.skips else len(parts)
 
     def chunks(self, parts: Sequence[Entry], log: RunLog) -> Iterator[Sequence[Entry]]:
-        is_decoded = self.recipe.resize or self.recipe.image_format != "keep"
-        most = _MAX_DECODED_FILES_IN_CHUNK if is_decoded else _MAX_FILES_IN_CHUNK
+        is_recoded = self.recipe.resize or self.recipe.channels or self.recipe.image_format != "keep"
+        most = _MAX_RECODED_FILES_IN_CHUNK if is_recoded else _MAX_FILES_IN_CHUNK
         chunk, size = [], 0
         for entry in parts:
             chunk.append(entry)
             size += storage.size_of(entry.path) or 0
-            if size >= CHUNK_SIZE or len(chunk) == most:
+            if size >= _CHUNK_SIZE or len(chunk) == most:
                 yield chunk
                 chunk, size = [], 0
         if chunk:
@@ -100,7 +99,7 @@ def _common_features(entry: Entry, stored: Stored) -> Row:
     height, width = stored.layout.size
     return {
         "image": (stored.data,),
-        "filename": (os.fsencode(entry.name),),
+        "filename": (stored_text(entry.name),),
         "format": (stored.format.encode(),),
         "height": (height,),
         "width": (width,),

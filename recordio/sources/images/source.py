@@ -11,7 +11,7 @@ from ...imaging.masks import MaskValues, Remap, recode_mask
 from ...imaging.recode import Recipe, Stored, check_choice
 from ...records import storage
 from ...runlog import RunLog
-from .entries import Entry, path_of, select
+from .entries import Entry, path_of, select, stored_text
 from .labels import LabelMap, number_classes, unknown_class
 from .listing import Listing, class_folders_of_splits, folder_of_split
 from .pictures import BYTES_READ, TENSORFLOW_KEYS, TEXT, PictureSource, Row
@@ -98,11 +98,11 @@ class ImageSource(PictureSource):
         row: Row = {}
         if entry.label is not None:
             number = self._classes.numbers[entry.label]
-            name = (os.fsencode(self._classes.names[number]),)
+            name = (stored_text(self._classes.names[number]),)
             row = {"label": (number,), "label_name": name, "synset": name}
         if entry.mask:
             row["mask"] = (self._mask(entry, entry.mask.path, stored, log),)
-            row |= {"mask_filename": (os.fsencode(entry.mask.name),), "mask_format": (b"png",)}
+            row |= {"mask_filename": (stored_text(entry.mask.name),), "mask_format": (b"png",)}
         if self._style == "imagenet":
             row |= {"format": (stored.format.upper().encode(),), "colorspace": (_COLORSPACES[stored.channels],)}
         return row

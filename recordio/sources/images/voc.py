@@ -11,7 +11,7 @@ from ...imaging.recode import Recipe
 from ...records import storage
 from ...runlog import RunLog
 from .detection import Annotation, DetectionSource, Thing, box_of, stated_size
-from .entries import Entry, NameIndex, select
+from .entries import Entry, NameIndex, class_name, select
 from .folders import Tree
 from .labels import Classes, LabelMap, read_label_map
 
@@ -94,7 +94,7 @@ def _text(element: ElementTree.Element, name: str) -> str:
 def _things(root: ElementTree.Element, path: str, log: RunLog) -> list[Thing]:
     things = []
     for number, element in enumerate(root.findall("object"), 1):
-        label = _text(element, "name")
+        label = class_name(_text(element, "name"))
         box = box_of([_text(element, f"bndbox/{corner}") for corner in _CORNERS])
         if label and box:
             flags = [int(_text(element, flag).lower() in ("1", "true")) for flag in ("difficult", "truncated")]

@@ -9,6 +9,8 @@ from typing import Any
 import click
 from rich.cells import cell_len, set_cell_size
 
+from recordio.errors import Place
+from recordio.records.names import parse_shard
 from recordio.report.inspection.document import HISTOGRAM_BINS, Document
 from recordio.text import human_size, plural, printable
 
@@ -38,6 +40,15 @@ def render(document: Document, width: int | None, colour: bool) -> Iterator[str]
     for index, lines in enumerate(filter(None, map(list, blocks))):
         yield from [""] if index else []
         yield from (line.rstrip(" ") for line in lines)
+
+
+def _title(paths: list[str]) -> tuple[str, str]:
+    shards = list(map(parse_shard, paths))
+    sets = {shard and shard._replace(number=0) for shard in shards}
+    if len(paths) > 1 and len(sets) == 1 and (first := shards[0]):
+        some = f" ({len(paths):,} of its shards)" if len(paths) < first.total else ""
+        return f"{first.stem}@{first.total}{first.ending}", some
+    return str(Place(paths[0])), f" and {plural(len(paths) - 1, 'more file')}" if paths[1:] else ""
 
 
 def _has_own_classes(name: str, document: Document) -> bool:
@@ -85,8 +96,8 @@ class _Page:
 
     def heading(self) -> Iterator[str]:
         document, files = self.document, self.document["files"]
-        name = "standard input" if files[0]["path"] == "-" else printable(files[0]["path"])
-        yield self.style(name, bold=True) + (f" and {plural(len(files) - 1, 'more file')}" if files[1:] else "")
+        name, rest = _title([file["path"] for file in files])
+        yield self.style(printable(name), bold=True) + rest
         counts = [plural(count, _PAYLOADS[each]) for each, count in document["payloads"].items() if count]
         if document["payloads"]["other"] == document["records"]:
             counts = [plural(document["records"], "record")]

@@ -71,7 +71,7 @@ class FeatureProfile:
     size: int = 0  # of its keys and values
     first_missing: Place | None = None
     steps: Span | None = None
-    kindless_steps: int = 0
+    kindless: int = 0  # cells that are there, but have no kind
     by_kind: dict[Kind, Values] = field(default_factory=dict)
     sightings: Sightings = field(default_factory=Sightings)
 
@@ -85,7 +85,7 @@ class FeatureProfile:
         self.size += later.size
         self.first_missing = self.first_missing or later.first_missing
         self.steps = joined(self.steps, later.steps)
-        self.kindless_steps += later.kindless_steps
+        self.kindless += later.kindless
         self.sightings.merge(later.sightings)
         for kind, values in later.by_kind.items():
             if self.by_kind.setdefault(kind, values) is not values:
@@ -101,9 +101,9 @@ def profile_feature(batch: Batch, key: Key, info: FeatureInfo | None, earlier: F
     if isinstance(holder, ListColumn):
         column, place = holder.steps, _step_locator(holder.offsets, batch.place)
         feature.steps = Span.of(np.diff(holder.offsets)[holder.present])
-        feature.kindless_steps = len(column) - int(np.count_nonzero(column.present))
     else:
         column, place = holder, batch.place
+    feature.kindless = 0 if column.kindless is None else int(np.count_nonzero(column.kindless))
     feature.size = feature.present * len(key.name.encode())
     if column.kind is None:
         return feature

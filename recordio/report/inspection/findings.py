@@ -12,8 +12,10 @@ from typing import NamedTuple
 from ...errors import Place
 from ...records.names import parse_shard
 from ...text import plural
+from .contents import Contents
 from .features import FeatureProfile, Key, Values, is_label
-from .holding import holding_of, shape_text
+from .holding import Holding, holding_of, shape_text
+from .pixels import is_picture_name
 from .profile import MAX_FEATURES
 from .scan import FileRead, Inspection
 
@@ -53,6 +55,7 @@ class _Finder:
         self.inspection = inspection
         self.profile = inspection.profile
         self.features = dict(sorted(self.profile.features.items()))
+        self.sides_reported: set[tuple[int, ...]] = set()
 
     def command(self, name: str, *options: str, inputs: Sequence[str] = ()) -> str:
         inputs = inputs or self.inspection.inputs
@@ -95,7 +98,7 @@ class _Finder:
             message = f"Payload types are mixed: there is no Example in {self.some(other.records, other.place)}."
             yield Finding("mixed_payloads", message, self.show(other.place), place=other.place)
         if self.profile.has_more_features:
-            message = f"Only the first {MAX_FEATURES:,} features are described. Are values being stored as keys?"
+            message = f"Only {MAX_FEATURES:,} features are described. Are values being stored as keys?"
             yield Finding("too_many_features", message, self.command("cat", "-n", "3"))
 
     def kinds(self, key: Key, feature: FeatureProfile) -> Iterator[Finding]:
@@ -130,14 +133,11 @@ class _Finder:
     def pictures(self, key: Key, feature: FeatureProfile) -> Iterator[Finding]:
         if (values := feature.values) is None or values.kind != "bytes":
             return
-        holding, shapes = holding_of(key.name, values, self.inspection.info(key)), values.contents.shapes.counts
+        holding = holding_of(key.name, values, self.inspection.info(key))
         if holding.type == "image" and holding.others:
             message = f"{key.name!r} holds images, but {holding.others:,} of its {values.items:,} values hold none."
             yield Finding("not_images", message, self.command("verify", "--deep"), [key.name])
-        is_picture = holding.type == "image" or (holding.type == "raw" and len(holding.shape or ()) == 3)
-        if is_picture and values.contents.has_shapes and values.contents.shapes.only is None:
-            ranked = [f"{shape_text(shape)} ({count:,})" for shape, count in shapes.most_common()] if shapes else []
-            sizes = f"{len(ranked):,} sizes: {_listed(ranked)}" if ranked else "many sizes"
+        if sizes := self.mixed_sizes(key, values.contents, holding):
             message = f"{key.name!r} has images of {sizes}. They must be resized or padded to be batched."
             yield Finding("mixed_sizes", message, self.command("inspect", "--spec", "recordio"), [key.name])
         if holding.channels_first and holding.shape:
@@ -146,6 +146,22 @@ class _Finder:
                 f"straight to {shape_text(holding.shape)} scrambles every picture without an error."
             )
             yield Finding("channels_first", message, self.spec, [key.name])
+
+    def mixed_sizes(self, key: Key, contents: Contents, holding: Holding) -> str | None:
+        if holding.type != "image" and (holding.type != "raw" or len(holding.shape or ()) != 3):
+            return None
+        if not contents.has_shapes:
+            varies = is_picture_name(key.name) and contents.sizes and contents.sizes.only is None
+            return "different sizes" if varies else None
+        if (counts := contents.shapes.counts) is None:
+            return "many sizes"
+        # Masks have the sizes of their images, which need saying only once.
+        sides = {shape[:2] for shape in counts}
+        if len(counts) == 1 or (len(sides) > 1 and sides == self.sides_reported):
+            return None
+        self.sides_reported = sides
+        ranked = [f"{shape_text(shape)} ({count:,})" for shape, count in counts.most_common()]
+        return f"{len(ranked):,} sizes: {_listed(ranked)}"
 
     def boxes(self, key: Key, feature: FeatureProfile) -> Iterator[Finding]:
         for what, (records, place, detail) in feature.sightings.items():

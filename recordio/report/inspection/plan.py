@@ -19,6 +19,7 @@ class Step(NamedTuple):
     shape: tuple[int, ...] | None
     is_list: bool
     optional: bool
+    has_kindless: bool
     default: str | None = None  # as code
     decoded: Holding | None = None  # set only if every record has one value, which can be decoded so
     shaped_by: tuple[str, ...] = ()
@@ -45,14 +46,15 @@ def plan_parsing(inspection: Inspection) -> Plan:
 def _step(inspection: Inspection, key: Key) -> Step:
     feature, info = inspection.profile.features[key], inspection.info(key)
     [values] = feature.by_kind.values()
-    length = values.lengths.only if values.lengths and not feature.kindless_steps else None
+    length = values.lengths.only if values.lengths and not (key.is_list and feature.kindless) else None
     stated = info.shape if info and not info.dtype and not info.encoding else None
     shape: tuple[int, ...] | None
     if not length or (stated and -1 in stated):
         shape = None
     else:
         shape = stated if stated is not None and math.prod(stated) == length else () if length == 1 else (length,)
-    step = Step(key.name, values.kind, shape, key.is_list, feature.present < inspection.profile.examples)
+    optional = feature.present < inspection.profile.examples
+    step = Step(key.name, values.kind, shape, key.is_list, optional, bool(feature.kindless))
     if step.optional and not key.is_list:
         # A default must not pass for a real value.
         is_free = values.kind != "int64" or bool(values.numbers.span and values.numbers.span.low >= 0)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+
 from ...errors import Place
-from ...example.codec import decode_runs
 from ...example.columns import Batch
-from ...example.schema import Kind, Schema
+from ...example.schema import Schema
 from ...example.values import Record, parse_payload, serialize_record
 from ...records.framing import Frames
 from .boxes import box_faults
 from .features import FeatureProfile, Key, profile_feature
+from .runs import columns_of, rows_by_kinds, runs
 from .tallies import Order, Sighting, Sightings
 
 MAX_FEATURES = 5000
@@ -96,16 +98,19 @@ class ChunkProfiler:
         self.is_guess = self._had_room and self.profile.has_more_features
 
     def _add_all(self) -> None:
-        done = 0
-        for run, batch in islice(decode_runs(self.frames), _RUNS_IN_ORDER):
-            self._add(run, batch)
-            done += len(run)
+        rest = self.frames
         # A batch costs the same for one record as for hundreds, so records whose kinds keep changing are grouped.
-        rest = self.frames.slice(done)
-        groups = _rows_by_kinds(rest)
-        for rows in groups:
-            for run, batch in decode_runs(rest.take(rows)):
-                self._add(run, batch, in_order=len(groups) == 1)
+        for number, (run, batch) in enumerate(runs(self.frames), 1):
+            self._add(run, batch)
+            rest = self.frames.slice(len(self.frames) - len(rest) + len(run))
+            if number % _RUNS_IN_ORDER == 0 and (self._changing() or (self.profile.examples and not batch)):
+                break
+        for rows in rows_by_kinds(rest, self._changing()):
+            for run, batch in runs(rest.take(rows)):
+                self._add(run, batch, in_order=False)
+
+    def _changing(self) -> list[str]:
+        return [key.name for key, feature in self.profile.features.items() if len(feature.by_kind) > 1]
 
     def _add(self, run: Frames, batch: Batch | None, in_order: bool = True) -> None:
         if batch and not _has_messages_for_keys(batch):
@@ -127,7 +132,10 @@ class ChunkProfiler:
 
     def _profile_of(self, batch: Batch, in_order: bool) -> Profile:
         part = Profile(Counter(example=batch.rows - batch.sequences, sequence_example=batch.sequences), batch.place(0))
-        for key in *map(Key, batch.columns), *(Key(name, True) for name in batch.feature_lists):
+        present = {Key(name): column.present for name, column in batch.columns.items()}
+        present |= {Key(name, True): column.present for name, column in batch.feature_lists.items()}
+        # If there is not room for all, the common ones matter most.
+        for key in sorted(present, key=lambda key: -np.count_nonzero(present[key])):
             if not self._admit(key):
                 part.has_more_features = True
                 continue
@@ -148,7 +156,7 @@ class ChunkProfiler:
             lists[name] = [step if step.kind == first else step._replace(kind=None) for step in steps]
             mixed += [name] if any(step.kind not in (first, None) for step in steps) else []
         payload = serialize_record(Record(record.features, lists))
-        for _, batch in decode_runs(Frames.from_payloads([payload], run.place)):
+        for _, batch in runs(Frames.from_payloads([payload], run.place)):
             if batch:
                 self._add(run, batch)
         for name in mixed:
@@ -158,19 +166,5 @@ class ChunkProfiler:
 
 def _has_messages_for_keys(batch: Batch) -> bool:
     """A message that holds Examples, such as a ranking list, can parse as one whose keys are its features."""
-    columns = [*batch.columns.items(), *((name, each.steps) for name, each in batch.feature_lists.items())]
+    columns = columns_of(batch)
     return bool(columns) and all(name.startswith("\n") and not column.kind for name, column in columns)
-
-
-def _rows_by_kinds(frames: Frames) -> list[list[int]]:
-    """The row numbers, in groups that agree on the kind of each feature."""
-    usual: dict[tuple[str, bool], Kind] = {}
-    groups: defaultdict[object, list[int]] = defaultdict(list)
-    done = 0
-    for run, batch in decode_runs(frames):
-        kinds = {(name, False): column.kind for name, column in batch.columns.items()} if batch else {}
-        kinds |= {(name, True): column.steps.kind for name, column in batch.feature_lists.items()} if batch else {}
-        unusual = tuple((key, kind) for key, kind in kinds.items() if kind and usual.setdefault(key, kind) != kind)
-        groups[unusual if batch else None] += range(done, done + len(run))
-        done += len(run)
-    return list(groups.values())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import struct
 from collections import defaultdict
 from typing import Any
@@ -11,12 +10,13 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from ..._kernel.texts import as_text
+
 MAX_DEPTH = 8
 MAX_FIELDS = 200
 
 _VARINT, _FIXED64, _DELIMITED, _GROUP, _FIXED32 = 0, 1, 2, 3, 5
 _PREVIEW_SIZE = 60
-_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _TENSOR_DTYPES = {
     1: "float32",
     2: "float64",
@@ -43,12 +43,7 @@ _EVENT_FIELDS = (
 
 
 def is_text(data: bytes) -> bool:
-    """UTF-8 with no control character but tab, CR and LF."""
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return False
-    return not _CONTROL.search(data)
+    return as_text(data) is not None
 
 
 def preview(data: bytes) -> str:

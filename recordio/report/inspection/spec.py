@@ -52,8 +52,8 @@ def _mapping(variable: str, specs: list[tuple[Step, str]]) -> Iterator[str]:
     yield from ["}"] if specs else []
 
 
-def _left_out(plan: Plan) -> Iterator[str]:
-    return (f"# Left out: {_text(name)} {reason}." for name, reason in plan.left_out)
+def _left_out(reasons: list[tuple[str, str]]) -> Iterator[str]:
+    return (f"# Left out: {_text(name)} {reason}." for name, reason in reasons)
 
 
 def _tensorflow(inspection: Inspection, plan: Plan) -> Iterator[str]:
@@ -65,16 +65,18 @@ def _tensorflow(inspection: Inspection, plan: Plan) -> Iterator[str]:
         )
         yield f"records = records.concatenate({reader})" if number else f"records = {reader}"
     if not plan.steps:
-        yield from _left_out(plan)
+        yield from _left_out(plan.left_out)
         yield from ("dataset = records  # no features to parse, so these are the payloads", "")
         yield from ("for payload in dataset.take(1):", "    print(payload.numpy()[:80])")
         return
     yield ""
     has_lists = any(step.is_list for step in plan.steps)
-    yield from _mapping("features", [(step, _tensorflow_spec(step)) for step in plan.steps if not step.is_list])
+    # TensorFlow's sequence parser gives no default to a key that is there without a kind.
+    steps = [step._replace(shape=None) if has_lists and step.has_kindless else step for step in plan.steps]
+    yield from _mapping("features", [(step, _tensorflow_spec(step)) for step in steps if not step.is_list])
     if has_lists:
         yield from _mapping("feature_lists", [(step, _tensorflow_spec(step)) for step in plan.steps if step.is_list])
-    yield from _left_out(plan)
+    yield from _left_out(plan.left_out)
     yield from ("", "", "def parse(record):")
     if has_lists:
         yield "    example, lists = tf.io.parse_single_sequence_example(record, features, feature_lists)"
@@ -83,8 +85,8 @@ def _tensorflow(inspection: Inspection, plan: Plan) -> Iterator[str]:
     yield from (f"    {line}" for step in plan.steps for line in _tensorflow_decoding(step, plan))
     yield from ("    return example, lists" if has_lists else "    return example", "", "")
     yield "dataset = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)"
-    if inspection.profile.payloads["other"]:
-        yield "dataset = dataset.ignore_errors(log_warning=True)  # some payloads are no Examples"
+    if inspection.profile.payloads["other"] or inspection.skipped:
+        yield "dataset = dataset.ignore_errors(log_warning=True)  # some records are damaged or are no Examples"
     yield from (
         "",
         "for example in dataset.take(1):",
@@ -152,30 +154,26 @@ def _tensorflow_sides(step: Step, shape: tuple[int, ...] | None, plan: Plan) -> 
 
 def _recordio(inspection: Inspection, plan: Plan) -> Iterator[str]:
     files = f"files = {_paths([read.file.path for read in inspection.files])}"
-    skips = (
-        ', on_error="skip"' if inspection.input_faults or (plan.steps and inspection.profile.payloads["other"]) else ""
-    )
+    must_skip = inspection.input_faults or inspection.skipped or (plan.steps and inspection.profile.payloads["other"])
+    skips = ', on_error="skip"' if must_skip else ""
     if not plan.steps:
-        yield from ("import recordio", "", files, *_left_out(plan))
+        yield from ("import recordio", "", files, *_left_out(plan.left_out))
         yield f"dataset = recordio.read_raw(files{skips})  # no features to parse, so these are the payloads"
         yield from ("", 'print(next(dataset, b"")[:80])')
         return
-    names = {step.name for step in plan.steps if not step.is_list}
-    features = [(step, _recordio_spec(step)) for step in plan.steps if not step.is_list]
-    lists = [(step, _recordio_spec(step)) for step in plan.steps if step.is_list and step.name not in names]
-    clashes = [
-        (step.name, "is also the name of a feature list") for step in plan.steps if step.is_list and step.name in names
-    ]
+    specs = [(_with_remark(step), _recordio_spec(step)) for step in plan.steps]
+    features = [(step, spec) for step, spec in specs if not step.is_list]
+    # A batch is one dict, so it has no room for a feature and a feature list of one name.
+    clashes = {step.name for step, _ in features} & {step.name for step in plan.steps if step.is_list}
+    lists = [(step, spec) for step, spec in specs if step.is_list and step.name not in clashes]
     classes = sorted({"Dataset", *(spec.partition("(")[0] for _, spec in features + lists)})
     yield from (f"from recordio import {', '.join(classes)}", "", files)
-    yield from _mapping("features", [(_with_remark(step), spec) for step, spec in features])
+    yield from _mapping("features", features)
     yield from _mapping("feature_lists", lists) if lists else ()
-    yield from _left_out(Plan([], plan.left_out + clashes))
-    is_ragged = lists or any(
-        spec.startswith("Ragged") or (spec.startswith("Raw") and "-1" in spec) for _, spec in features
-    )
+    yield from _left_out(plan.left_out + [(name, "as a feature list") for name in sorted(clashes)])
+    pads = ", pad=True" if any(spec.startswith("Raw") and "-1" in spec for _, spec in features) else ""
     arguments = f"files, features{', feature_lists=feature_lists' if lists else ''}{skips}"
-    yield f"dataset = Dataset.from_records({arguments}).batch(32{', pad=True' if is_ragged else ''})"
+    yield f"dataset = Dataset.from_records({arguments}).batch(32{pads})"
     yield from ("", "for batch in dataset.take(1):", "    print({name: array.shape for name, array in batch.items()})")
 
 

@@ -14,6 +14,7 @@ from . import console
 
 _DELAY_SECONDS = 0.3
 _REFRESH_SECONDS = 0.1
+_ROOMY_COLUMNS = 78  # on a narrower terminal, the amount done would crowd out the time left
 
 
 @contextmanager
@@ -61,6 +62,7 @@ def _draw(log: RunLog, finished: threading.Event) -> None:
                 left = "left" if log.total else ""
                 task = bar.add_task(log.phase or "starting", total=log.total, completed=log.done, figures="", left=left)
             rate = _amount(bar.tasks[0].speed or 0, log.unit)
-            bar.update(task, completed=log.done, figures=f"{_amount(log.done, log.unit)}  {rate}/s", refresh=True)
+            done = f"{_amount(log.done, log.unit)}  " if terminal.width >= _ROOMY_COLUMNS or not log.total else ""
+            bar.update(task, completed=log.done, figures=f"{done}{rate}/s", refresh=True)
             if finished.wait(_REFRESH_SECONDS):
                 return

@@ -71,7 +71,7 @@ def mutations(seeds: list[str], rng: random.Random) -> Iterator[str]:
         for _ in range(rng.choice([1, 1, 2, 5])):
             start = rng.randrange(len(text) + 1)
             span = slice(start, start + rng.choice([0, 1, 1, 4]))
-            repeated = ["".join(text[span])[:20] * rng.choice([2, 40, 3000])]
+            repeated = ["".join(text[span])[:20] * rng.choices([2, 40, 3000], [20, 10, 1])[0]]
             text[span] = rng.choice([[], [rng.choice(pieces)], [rng.choice(pieces)], rng.choice(split), repeated])
         yield "".join(text)
 

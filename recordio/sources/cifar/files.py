@@ -96,7 +96,7 @@ def find_files(paths: Paths, log: RunLog) -> CifarFiles:
         raise DataError("there are no CIFAR data files here", as_paths(paths)[0])
     for folder in dict.fromkeys(os.path.dirname(file.path) for file in found.data if file.size and not file.archive):
         for path in (os.path.join(folder, name) for name in META_NAMES):
-            if 0 < (size_if_any(path) or 0) < _MAX_META_SIZE:
+            if (size := size_if_any(path)) is not None and size < _MAX_META_SIZE:
                 found.metas[path] = storage.read_bytes(path)
                 found.dependencies.append(path)
     return found

@@ -95,6 +95,8 @@ def _labels_fit(head: bytes, variant: Variant) -> bool:
 def label_names(metas: Mapping[str, bytes], label: Label, log: RunLog) -> tuple[str, ...] | None:
     found = {names: path for path, content in metas.items() if (names := _names_in(path, content, label))}
     if not found:
+        for path in (path for path in metas if os.path.basename(path) == label.names_file):
+            log.tally(f"{path} is empty, so the labels have no names")
         return None
     (names, path), *others = found.items()
     if others:
@@ -103,7 +105,6 @@ def label_names(metas: Mapping[str, bytes], label: Label, log: RunLog) -> tuple[
         cause = f"it has {len(names):,} label names, but there are {label.classes} classes"
         raise DataError(cause, path, "give one name a line, and nothing else")
     if len(names) < label.classes:
-        # Each split meets the same file, and a note without {count} is printed once.
         log.tally(f"{path} names only {len(names)} of the {label.classes} classes")
     return names
 

@@ -1,0 +1,205 @@
+"""Examples, ordinary and odd, decode to what protobuf reads and encode to what protobuf writes."""
+
+import struct
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recordio._kernel import messages, portable, wire
+from recordio._kernel.wire import field
+from recordio.example.codec import decode_runs, encode
+from recordio.example.values import Feature, Record, parse_payload, plain_values, serialize_record
+from recordio.records.framing import Frames
+
+native = pytest.importorskip("recordio._kernel._native")
+
+ITEMS = {"int64": st.integers(-(2**63), 2**63 - 1), "float": st.floats(width=32), "bytes": st.binary(max_size=150)}
+KINDS = {"i": "int64", "": "int64", "f": "float", "größe/😀 of a long name": "float", "b": "bytes", "bb": "bytes"}
+
+
+def features_of(kind):
+    return st.builds(Feature, st.just(kind), st.lists(ITEMS[kind], max_size=3))
+
+
+def maps_of(values):
+    entries = st.one_of(st.tuples(st.just(name), values(kind)) for name, kind in KINDS.items())
+    return st.lists(entries, max_size=4).map(dict)
+
+
+def or_kindless(kind):
+    return features_of(kind) | st.just(Feature(None, []))
+
+
+EXAMPLES = maps_of(features_of).map(Record)
+RECORDS = st.builds(
+    Record, maps_of(or_kindless), st.none() | maps_of(lambda kind: st.lists(or_kindless(kind), max_size=2))
+)
+NAMES = st.none() | st.lists(st.sampled_from([*KINDS, "absent"]), max_size=3, unique=True).map(tuple)
+EDITS = st.lists(st.tuples(st.integers(0, 999), st.integers(0, 2), st.binary(max_size=2)), min_size=1, max_size=2)
+
+
+def mutated(payload, edits):
+    for position, removed, added in edits:
+        position %= len(payload) + 1
+        payload = payload[:position] + added + payload[position + removed :]
+    return payload
+
+
+def through_columns(payloads):
+    """Each record as `read` gives it, or None if it fits no batch."""
+    for _, batch in decode_runs(Frames.from_payloads(payloads)):
+        if batch is None:
+            yield None
+        for row in range(batch.rows if batch else 0):
+            record = {
+                name: column.row(row)
+                for name, column in batch.columns.items()
+                if column.present[row] or (column.kindless is not None and column.kindless[row])
+            }
+            lists = {
+                name: [column.steps.row(step) for step in range(*column.offsets[row : row + 2])]
+                for name, column in batch.feature_lists.items()
+                if column.present[row]
+            }
+            yield record | ({"@feature_lists": lists} if lists else {})
+
+
+def through_protobuf(payload):
+    record = parse_payload(payload)
+    if record is None or any(
+        len({step.kind for step in steps} - {None}) > 1 for steps in (record.feature_lists or {}).values()
+    ):
+        return None
+    return plain_values(record._replace(feature_lists=record.feature_lists or None))
+
+
+def as_bytes(decoded):
+    rows, columns, sequences = decoded
+    listed = [
+        (name, bool(steps), kind, *map(bytes, [*arrays, *(steps or ())])) for name, kind, *arrays, steps in columns
+    ]
+    return rows, sorted(listed), sequences
+
+
+def check(payloads, names):
+    """Returns whether the C kernel took the records, rather than leaving them to protobuf."""
+    assert repr(list(through_columns(payloads))) == repr(list(map(through_protobuf, payloads)))  # NaN is not itself
+    frames = Frames.from_payloads(payloads)
+    decoded = native.decode(frames.data, frames.bounds, names)
+    if decoded:
+        assert as_bytes(decoded) == as_bytes(portable.decode(frames.data, frames.bounds, names))
+    for style in wire.STYLE_JSON, wire.STYLE_CANONICAL:
+        if rendered := native.render(frames.data, frames.bounds, names, style, b""):
+            assert [*map(bytes, rendered)] == [
+                *map(bytes, portable.render(frames.data, frames.bounds, names, style, b""))
+            ]
+    return bool(decoded)
+
+
+@settings(max_examples=60)
+@given(st.lists(RECORDS, max_size=4), NAMES)
+def test_ordinary_records_are_decoded_in_c_as_protobuf_reads_them(records, names):
+    assert check(list(map(serialize_record, records)), names)
+
+
+@settings(max_examples=100)
+@given(RECORDS, st.lists(EDITS, min_size=3, max_size=3), NAMES)
+def test_mutated_records_are_decoded_as_protobuf_reads_them(record, mutations, names):
+    payload = serialize_record(record)
+    for edits in mutations:
+        check([payload, mutated(payload, edits), payload], names)
+
+
+def test_every_change_of_one_bit_is_decoded_as_protobuf_reads_it():
+    features = {"é": Feature("int64", [-1, 300]), "f": Feature("float", [0.5]), "b": Feature("bytes", [b"x"])}
+    payload = serialize_record(Record(features, {"s": [Feature("int64", [1]), Feature(None, [])]}))
+    changes = ((at, bytes([byte ^ 1 << bit])) for at, byte in enumerate(payload) for bit in range(8))
+    assert {check([mutated(payload, [(at, 1, byte)])], None) for at, byte in changes} == {True, False}
+
+
+@settings(max_examples=50)
+@given(st.lists(EXAMPLES, min_size=1, max_size=4))
+def test_columns_are_encoded_as_protobuf_would(kernel, records):
+    payloads = list(map(serialize_record, records))
+    frames = Frames.from_payloads(payloads)
+    ((_, batch),) = decode_runs(frames)
+    assert bytes(encode(batch).framed) == bytes(frames.framed)
+    for record, payload in zip(records, payloads, strict=True):
+        lists = {name: {f"{kind}_list": {"value": values}} for name, (kind, values) in record.features.items()}
+        ours, theirs = messages.Example.FromString(payload), messages.Example(features={"feature": lists})
+        assert len(payload) == theirs.ByteSize()
+        assert ours.SerializeToString(deterministic=True) == theirs.SerializeToString(deterministic=True)
+
+
+def entry(feature, key=b"a"):
+    return field(1, field(1, key) + field(2, feature))
+
+
+def example(*entries):
+    return field(1, b"".join(entries))
+
+
+def packed(*numbers):
+    return field(3, field(1, bytes(numbers)))
+
+
+UNKNOWN = b"\x78\x01"
+WIRE_FORMS = {
+    "empty payload": (b"", {}),
+    "unpacked integers": (example(entry(field(3, b"\x08\x01\x08\x02"))), {"a": [1, 2]}),
+    "unpacked floats": (example(entry(field(2, b"\x0d" + struct.pack("<f", 0.5)))), {"a": [0.5]}),
+    "duplicate key": (example(entry(packed(1)), entry(packed(2))), {"a": [2]}),
+    "kindless duplicate": (example(entry(packed(1)), entry(b"")), {"a": None}),
+    "concatenated": (example(entry(packed(1))) + example(entry(packed(2), b"b")), {"a": [1], "b": [2]}),
+    "two packed chunks": (example(entry(field(3, field(1, b"\1") + field(1, b"\2")))), {"a": [1, 2]}),
+    "unpacked then packed": (example(entry(field(3, b"\x08\x01" + field(1, b"\2")))), {"a": [1, 2]}),
+    "one list twice": (example(entry(packed(1) + packed(2))), {"a": [1, 2]}),
+    "two kinds": (example(entry(packed(1) + field(1, field(1, b"x")))), {"a": [b"x"]}),
+    "no kind": (example(entry(b"")), {"a": None}),
+    "empty list": (example(entry(field(3, b""))), {"a": []}),
+    "empty packed list": (example(entry(packed())), {"a": []}),
+    "padded varint": (example(entry(packed(0x81, 0x80, 0))), {"a": [1]}),
+    "value before key": (example(field(1, field(2, packed(1)) + field(1, b"a"))), {"a": [1]}),
+    "lists before context": (field(2, entry(field(1, packed(1)))) + example(), {"@feature_lists": {"a": [[1]]}}),
+    "entry without a value": (example(field(1, field(1, b"a"))), {"a": None}),
+    "entry without a key": (example(field(1, field(2, packed(1)))), {"": [1]}),
+    "list of Examples": (field(1, example(entry(packed(1)))), None),
+    "unknown in Example": (example(entry(packed(1))) + UNKNOWN, None),
+    "unknown in Features": (example(entry(packed(1)), UNKNOWN), None),
+    "unknown in entry": (example(field(1, field(1, b"a") + field(2, packed(1)) + UNKNOWN)), None),
+    "unknown in Feature": (example(entry(packed(1) + UNKNOWN)), None),
+    "unknown in list": (example(entry(field(3, field(1, b"\1") + UNKNOWN))), None),
+    "key not UTF-8": (example(entry(packed(1), b"\xff")), None),
+    "surrogate key": (example(entry(packed(1), b"\xed\xa0\x80")), None),
+    "cut varint": (example(entry(packed(0x80))), None),
+    "eleven-byte varint": (example(entry(packed(*[0xFF] * 10, 1))), None),
+    "cut float": (example(entry(field(2, field(1, b"abc")))), None),
+    "string in field 1": (field(1, b"hello"), None),
+}
+
+
+@pytest.mark.parametrize("form", WIRE_FORMS)
+def test_odd_wire_forms_among_ordinary_records(kernel, form):
+    payload, expected = WIRE_FORMS[form]
+    ordinary = example(entry(packed(7)))
+    assert list(through_columns([ordinary, payload, ordinary])) == [{"a": [7]}, expected, {"a": [7]}]
+    assert through_protobuf(payload) == expected
+
+
+def test_garbage_in_a_feature_that_is_not_asked_for_is_still_noticed(kernel):
+    frames = Frames.from_payloads([example(entry(packed(1)), entry(b"\xff\xff", b"b"))])
+    assert [batch for _, batch in decode_runs(frames, ["a", "not UTF-8 \udcff"])] == [None]
+
+
+def test_a_signalling_nan_keeps_its_bits(kernel):
+    frames = Frames.from_payloads([example(entry(field(2, field(1, b"\x01\0\x80\x7f"))))])
+    ((_, batch),) = decode_runs(frames)
+    assert bytes(encode(batch).framed) == bytes(frames.framed)
+
+
+def test_a_new_key_in_every_record_does_not_make_a_square_of_cells(kernel):
+    frames = Frames.from_payloads(example(entry(packed(1), b"%d" % number)) for number in range(3000))
+    batches = [batch for _, batch in decode_runs(frames)]
+    assert sum(batch.rows for batch in batches) == 3000
+    assert max(batch.rows * len(batch.columns) for batch in batches) < 2_500_000

@@ -69,10 +69,18 @@ def _merged(pieces: list[Array]) -> Array:
     entries = np.concatenate(pieces)
     if not len(entries):
         return entries
-    entries = entries.take(np.lexsort(entries["digest"].T[::-1]))
-    digests = entries["digest"]
-    starts = np.flatnonzero(np.append(True, (digests[1:] != digests[:-1]).any(axis=1)))
+    high, low = entries["digest"].T
+    order = np.argsort(high)
+    # Sorting by both halves is several times slower, and needed only where first halves collide.
+    if (_changes(low[order]) & ~_changes(high[order])).any():
+        order = np.lexsort((low, high))
+    starts = np.flatnonzero(_changes(high[order]) | _changes(low[order]))
+    entries = entries.take(order)
     merged: Array = entries.take(starts)
     merged["count"] = np.add.reduceat(entries["count"], starts)
     merged["first"] = np.minimum.reduceat(entries["first"], starts)
     return merged
+
+
+def _changes(values: Array) -> Array:
+    return np.append(True, values[1:] != values[:-1])

@@ -37,6 +37,8 @@ class Spool:
         while self._size < size and not self._ended:
             data = memoryview(self._pipe.read(CHUNK_SIZE))
             self._ended = len(data) < CHUNK_SIZE
+            if self._ended:
+                self._pipe.close()
             self._copy.seek(self._size)
             while data:
                 written = self._copy.write(data)

@@ -3,12 +3,19 @@ import json
 import math
 import struct
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tabular import OUT, Converter, f32, small_chunks, stored_features  # noqa: F401
 
 import recordio
+from recordio.errors import UsageError
 from recordio.example.values import Feature, Record, parse_payload, serialize_record
+from recordio.runlog import RunLog
+from recordio.sources.jsonl.regular import Regular
+from recordio.sources.jsonl.source import JsonlSource
 from recordio.sources.jsonl.values import MAX_DEPTH
 from support import corpus_records, spawn, write_payloads
 
@@ -137,6 +144,31 @@ def test_an_indented_document_is_refused_with_a_way_out(convert):
 def test_sparse_keys(convert):
     assert convert(jsonl(*({f"k{row}": row} for row in range(300)))) == [{f"k{row}": [row]} for row in range(300)]
     assert "note" not in convert.err
+
+
+ITEMS = st.sampled_from([0, 7, 2**24 + 1, 2**63, 1.5, 0.1234567891, 1e39, math.nan, True, "x", None])
+VALUES = st.one_of(ITEMS, st.lists(ITEMS, max_size=2), st.dictionaries(st.just("b"), ITEMS))
+
+
+@settings(max_examples=120)
+@given(
+    st.lists(st.dictionaries(st.sampled_from(["a", "a/b"]), VALUES), min_size=1, max_size=3),
+    st.sampled_from([{}, {}, {"type": {"a": "float32"}}, {"type": {"a": "text"}}, {"features": ["a"]}]),
+)
+def test_reading_by_key_and_by_line_agree(documents, flags):
+    def outcome():
+        log = RunLog("skip")
+        try:
+            source = JsonlSource("in.jsonl", log, **flags)
+        except UsageError as error:
+            return error.cause
+        frames = [source.frames(chunk, log) for chunk in source.chunks(source.parts, log)]
+        return [bytes(each.framed) for each in frames], source.schema, log.notes(), log.faults
+
+    Path("in.jsonl").write_text(jsonl(*documents))
+    by_key = outcome()
+    with mock.patch.object(Regular, "of", return_value=None):
+        assert outcome() == by_key
 
 
 RARE = [

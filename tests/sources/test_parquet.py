@@ -70,8 +70,13 @@ def test_structs_maps_and_ragged_lists(convert, monkeypatch, slice_rows):
     }
     assert convert(parquet(columns)) == [
         {
-            "user/age": [3], "user/home/zip": [b"007"], "boxes/x": [1, 2], "tags/key": [b"k"], "tags/value": [1],
-            "words": [1, 2, 3], "words/row_lengths_1": [1, 0, 2],
+            "user/age": [3],
+            "user/home/zip": [b"007"],
+            "boxes/x": [1, 2],
+            "tags/key": [b"k"],
+            "tags/value": [1],
+            "words": [1, 2, 3],
+            "words/row_lengths_1": [1, 0, 2],
         },
         {"boxes/x": [], "boxes/c": []},
         {"user/home/zip": [b"1"], "boxes/x": [3], "boxes/c": [b"p"], "words": [4], "words/row_lengths_1": [1]},

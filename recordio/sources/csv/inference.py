@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,11 +15,12 @@ from ...example.columns import Array
 from ..stored_types import FLOAT32_OVERFLOW, shown
 from .cells import Cells
 from .layout import Layout
-from .numbers import Spelling, read_numbers, spellings
+from .numbers import COMMAS, POINTS, Spelling, read_numbers, spellings
 from .options import Options
 from .table import Table
 
-_COMMAS = Spelling.COMMA | Spelling.THOUSANDS
+# Such as $5, 12%, (3.5), 1 234,5 or 7 kg.
+_FORMATTED_NUMBER = re.compile(r"(?!\d+\Z)[-+−($€£¥ ]*\d[\d.,'\s]{0,30}([-%)$€£]| [A-Za-z]{1,3})?")
 
 
 class Sighting(NamedTuple):
@@ -57,20 +59,31 @@ class Inference:
         self._names = names
         self._layout = layout
         self._options = options
+        self._has_semicolons = layout.dialect.delimiter == ";"
         self._evidence = {name: Evidence() for name in names if options.type_of(name) != "text"}
 
     def _numeric(self) -> dict[str, Evidence]:
         return {name: each for name, each in self._evidence.items() if Spelling.TEXT not in each.seen}
 
+    def _seen(self) -> set[Spelling]:
+        return {spelling for each in self._numeric().values() for spelling in each.seen}
+
     def _decimal(self) -> str:
         """Semicolons go with decimal commas, so there one comma that can't mark thousands settles it."""
-        seen = {spelling for each in self._numeric().values() for spelling in each.seen}
-        is_comma = self._layout.dialect.delimiter == ";" and Spelling.COMMA in seen and Spelling.POINT not in seen
-        return self._options.decimal or ("," if is_comma else ".")
+        marks = self._seen() & {Spelling.COMMA, Spelling.POINT}
+        return self._options.decimal or ("," if self._has_semicolons and marks == {Spelling.COMMA} else ".")
+
+    def _foreign(self, decimal: str) -> Spelling:
+        """The spellings that are not surely numbers."""
+        if decimal == ",":
+            return POINTS
+        is_open = self._has_semicolons and not self._options.decimal and Spelling.POINT not in self._seen()
+        return COMMAS | Spelling.UNSURE_POINT if is_open else COMMAS
 
     def examiner(self) -> Examiner:
         """For more rows. It looks closely only at the cells that don't fit what has been seen."""
-        whole = {name: each.seen <= Spelling.WHOLE for name, each in self._numeric().items()}
+        sure = Spelling.POINT | Spelling.COMMA
+        whole = {name: not each.seen & sure for name, each in self._numeric().items()}
         return Examiner(whole, self._decimal(), self._options.na)
 
     def add(self, found: Mapping[str, Evidence]) -> None:
@@ -90,10 +103,10 @@ class Inference:
 
     def plan(self) -> Plan:
         plan = Plan({}, {}, self._decimal(), [])
-        unnamed = set(self._layout.unnamed())
+        unnamed, foreign = set(self._layout.unnamed()), self._foreign(plan.decimal)
         for name in self._names:
             stated, default = self._options.type_of(name), self._options.default_of(name)
-            type_name = stated or self._inferred(name, plan)
+            type_name = stated or self._inferred(name, foreign, plan)
             if name in unnamed and name != self._layout.names[0]:
                 self._refuse_unnamed(name)
                 type_name, default = None, None
@@ -106,17 +119,17 @@ class Inference:
             plan.types[name] = type_name
         return plan
 
-    def _inferred(self, name: str, plan: Plan) -> str | None:
+    def _inferred(self, name: str, foreign: Spelling, plan: Plan) -> str | None:
         evidence = self._evidence[name]
-        foreign = Spelling.POINT if plan.decimal == "," else _COMMAS
         odd = evidence.first(Spelling.TEXT) or evidence.first(foreign)
         if odd is None:
             return "float32" if evidence.seen > Spelling.WHOLE else "int64" if evidence.seen else None
         if Spelling.TEXT not in evidence.seen and not self._options.decimal:
-            cause = f"the comma of {shown(odd.text)}, in {name!r}, may or may not be a decimal mark"
-            raise DataError(cause, odd.place, f"if it is, use --decimal , and if not, --type {name}=text")
-        if evidence.numbers >= evidence.texts:
-            remedy = f"for numbers use --type {name}=float32 or =int64, and --na if that marks a missing value"
+            mark, word = (",", "comma") if "," in odd.text else (".", "point")
+            cause = f"the {word} of {shown(odd.text)}, in {name!r}, may or may not be a decimal mark"
+            raise DataError(cause, odd.place, f"if it is, use --decimal {mark} and if not, --type {name}=text")
+        if evidence.numbers >= evidence.texts or _FORMATTED_NUMBER.fullmatch(odd.text):
+            remedy = "mend such cells to get numbers, or give --na those that mark a missing value"
             plan.notes.append(f"the column {name!r} is text because of {shown(odd.text)} ({odd.place}); {remedy}")
         return "text"
 
@@ -145,7 +158,7 @@ def _with_default(name: str, type_name: str | None, default: str, stated: bool) 
 
 
 class Examiner(NamedTuple):
-    """`whole` has the columns that may still be numbers, and whether they have been whole so far."""
+    """`whole` has the columns that may still be numbers, and whether no decimal mark is sure in them yet."""
 
     whole: dict[str, bool]
     decimal: str

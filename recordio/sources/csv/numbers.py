@@ -20,9 +20,13 @@ class Spelling(IntFlag):
     FLOAT = 2  # with no decimal mark: 1e5, nan
     POINT = 4
     COMMA = 8
-    THOUSANDS = 16  # 1,234: the comma may not be a decimal mark
-    TEXT = 32
+    UNSURE_POINT = 16  # 1.234 and 1,234: the mark may part thousands
+    UNSURE_COMMA = 32
+    TEXT = 64
 
+
+POINTS = Spelling.POINT | Spelling.UNSURE_POINT
+COMMAS = Spelling.COMMA | Spelling.UNSURE_COMMA
 
 _MISSING = r"|NA|N/A|n/a|#N/A|<NA>|NULL|null|None|\\N|\?"
 _DIGITS = "(0|[1-9][0-9]*)"
@@ -30,10 +34,11 @@ _EXPONENT = "[eE][+-]?[0-9]+"
 _NOT_FINITE = "(?i:nan|inf|infinity)"
 _PATTERNS = (
     (Spelling.WHOLE, f"[+-]?{_DIGITS}"),
+    (Spelling.UNSURE_POINT, r"[+-]?[1-9][0-9]{0,2}\.[0-9]{3}"),
     (Spelling.POINT, rf"[+-]?({_DIGITS}\.[0-9]*|\.[0-9]+)({_EXPONENT})?"),
     (Spelling.MISSING, _MISSING),
     (Spelling.FLOAT, f"[+-]?({_DIGITS}{_EXPONENT}|{_NOT_FINITE})"),
-    (Spelling.THOUSANDS, "[+-]?[1-9][0-9]{0,2},[0-9]{3}"),
+    (Spelling.UNSURE_COMMA, "[+-]?[1-9][0-9]{0,2},[0-9]{3}"),
     (Spelling.COMMA, f"[+-]?({_DIGITS},[0-9]*|,[0-9]+)({_EXPONENT})?"),
 )
 # Where the user has stated the type, 007 and 7.0 are 7.
@@ -120,7 +125,7 @@ def _read_odd(cells: Cells, whole: bool, stated: bool) -> Numbers:
         present = matches(texts, _STATED_WHOLE if whole else _STATED_FLOAT)
         present = present & ~_beyond_int64(texts, present) if whole else present
     else:
-        allowed = Spelling.WHOLE if whole else Spelling.WHOLE | Spelling.FLOAT | Spelling.POINT
+        allowed = Spelling.WHOLE if whole else Spelling.WHOLE | Spelling.FLOAT | POINTS
         present = spellings(cells) & int(allowed) != 0
     bare = pc.replace_substring_regex(filtered(texts, present), _DECORATION if whole else r"^\+", "")
     return Numbers(_cast(bare, whole), present, ~present & ~matches(texts, _MISSING))

@@ -166,16 +166,20 @@ class CsvSource(ColumnSource[InputFile, Block]):
         found = self._each_table(distinct, "finding classes", threads, log)
         return labels.Labeller(found, self._label_map, self.parts[0].path)
 
-    def decode(self, chunk: Block, log: RunLog) -> Batch:
+    def batches(self, chunk: Block, log: RunLog, names: Iterable[str] | None = None) -> list[Batch]:
+        return [self.decode(chunk, log, names)]
+
+    def decode(self, chunk: Block, log: RunLog, names: Iterable[str] | None = None) -> Batch:
+        numbers = self._positions(chunk.layout, None if names is None else set(names))
         faults: list[DataError] = []
         decoder = Decoder(chunk.rows(faults), self._plan, self.options, faults)
-        columns = self._columns(decoder, chunk.layout)
+        columns = self._columns(decoder, numbers)
         report(faults, log)
         if faults:
             bad = [fault.place.line or 0 for fault in faults if fault.place]
             table = decoder.table.select(np.isin(decoder.table.lines, bad, invert=True))
             decoder = Decoder(table, self._plan, self.options)
-            columns = self._columns(decoder, chunk.layout)
+            columns = self._columns(decoder, numbers)
         table = decoder.table
         for name, column in columns.items():
             note_absent(name, len(table) - column.offsets[-1], log)
@@ -186,11 +190,15 @@ class CsvSource(ColumnSource[InputFile, Block]):
             _note_totals(table, log)
         return Batch(len(table), columns, line_locator(table.path, table.lines))
 
-    def _columns(self, decoder: Decoder, layout: Layout) -> dict[str, Column]:
-        types, label = self._plan.types, self.options.label
-        numbers = {name: number for number, name in enumerate(layout.names) if name in types}
-        decoded = decoder.columns(numbers)
-        columns = {name: decoded[name] for name, type_name in types.items() if type_name}
+    def _positions(self, layout: Layout, wanted: set[str] | None) -> dict[str, int]:
+        def is_needed(name: str) -> bool:
+            return wanted is None or name in wanted or name == self.options.label or self.options.requires(name)
+
+        return {name: at for at, name in enumerate(layout.names) if name in self._plan.types and is_needed(name)}
+
+    def _columns(self, decoder: Decoder, numbers: dict[str, int]) -> dict[str, Column]:
+        decoded, label = decoder.columns(numbers), self.options.label
+        columns = {name: decoded[name] for name, type_name in self._plan.types.items() if type_name and name in numbers}
         if label is not None and (values := columns.pop(label, None)) is not None:
             if self._labeller:
                 columns |= self._labeller.columns(values, decoder.table, decoder.faults)

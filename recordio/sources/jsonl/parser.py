@@ -16,7 +16,7 @@ from . import values
 from .values import NOT_FINITE, NULL, Typed
 
 _CONSTANTS = {"NaN": NOT_FINITE["nan"], "Infinity": NOT_FINITE["inf"], "-Infinity": NOT_FINITE["-inf"]}
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ONE_A_LINE = "each line must be one whole object; `jq -c .` rewrites objects so, and `jq -c '.[]'` an array of them"
 
 
@@ -40,14 +40,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_CONSTANTS.__getitem__).decode
+decode_json = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=_CONSTANTS.__getitem__).decode
 
 
 class Parser:
+    """`ways` are the objects that hold `wanted` keys, and are not wanted whole."""
+
     def __init__(self, types: dict[str, str], features: list[str] | None) -> None:
-        self._types = types
-        self._wanted = None if features is None else frozenset(features)
-        self._ways = frozenset(name[:at] for name in features or () for at, mark in enumerate(name) if mark == "/")
+        self.types = types
+        self.wanted = None if features is None else frozenset(features)
+        self.ways = frozenset(name[:at] for name in features or () for at, mark in enumerate(name) if mark == "/")
 
     def parse_all(self, text: Lines, log: RunLog) -> list[Parsed]:
         check_utf8(text)
@@ -55,17 +57,18 @@ class Parser:
         for number, line in enumerate(text.data.splitlines(), text.first):
             try:
                 if line.strip():
-                    records.append(self._parse(line.decode(), number))
+                    records.append(self._parse(line, number))
             except DataError as error:
                 log.fault(DataError(error.cause, Place(text.path, line=number), error.hint))
         return records
 
-    def _parse(self, line: str, number: int) -> Parsed:
+    def _parse(self, raw: bytes, number: int) -> Parsed:
+        line = raw.decode()
         try:
-            document = _decode(line)
+            document = decode_json(line)
             if type(document) is not dict:
                 raise DataError(f"the line holds {shown(line.strip())}, which is not an object", hint=_ONE_A_LINE)
-            if _SURROGATE.search(line):
+            if SURROGATE.search(raw):
                 json.dumps(document, ensure_ascii=False).encode()  # fails if one has no partner
             return self._record(document, Parsed(number))
         except json.JSONDecodeError as error:
@@ -91,10 +94,10 @@ class Parser:
         if FEATURE_LISTS_KEY in document:
             record.feature_lists = self._feature_lists(document.pop(FEATURE_LISTS_KEY))
         for name, value in document.items():
-            if self._wanted is not None and name not in self._wanted:
-                if name in self._ways:
+            if self.wanted is not None and name not in self.wanted:
+                if name in self.ways:
                     self._add(record, name, value, 1, False)
-            elif name in self._types or (feature := values.printed_feature(name, value)) is None:
+            elif name in self.types or (feature := values.printed_feature(name, value)) is None:
                 self._add(record, name, value, 1, True)
             elif record.features.setdefault(name, feature) is not feature:
                 raise _clash(name)
@@ -103,14 +106,14 @@ class Parser:
     def _feature_lists(self, lists: Any) -> dict[str, list[Typed]]:
         if type(lists) is not dict or any(type(steps) is not list for steps in lists.values()):
             raise DataError(f"{FEATURE_LISTS_KEY} must be an object with a list of steps under each name")
-        wanted = (name for name in lists if self._wanted is None or name in self._wanted)
+        wanted = (name for name in lists if self.wanted is None or name in self.wanted)
         return {name: [_step(name, step) for step in lists[name]] for name in wanted}
 
     def _add(self, record: Parsed, name: str, value: Any, depth: int, is_wanted: bool) -> None:
         """Objects, and lists of them, become features named outer/inner."""
         if depth > values.MAX_DEPTH:
             raise DataError(values.TOO_DEEP)
-        stated = self._types.get(name)
+        stated = self.types.get(name)
         record.is_plain |= stated is None or type(value) is not list
         if value is None:
             feature: Typed = NULL, []
@@ -123,7 +126,7 @@ class Parser:
             if items and type(items[0]) is dict:
                 for key, inner in (value if type(value) is dict else values.by_key(name, items)).items():
                     path = f"{name}/{key}"
-                    if (wanted := is_wanted or path in (self._wanted or ())) or path in self._ways:
+                    if (wanted := is_wanted or path in (self.wanted or ())) or path in self.ways:
                         self._add(record, path, inner, depth + 1, wanted)
                 return
             feature = values.stated_feature(name, items, stated) if stated else values.plain_feature(name, items)

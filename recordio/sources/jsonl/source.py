@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from ...errors import DataError, Place, UsageError
 from ...example.codec import encode
-from ...example.columns import Batch, Column
+from ...example.columns import Array, Batch
 from ...example.values import Feature, Record, serialize_record
 from ...records.framing import Frames
 from ...records.inputs import Paths
@@ -30,6 +29,7 @@ from ..stored_types import (
 )
 from .census import Census
 from .parser import Parsed, Parser
+from .regular import Regular
 from .values import EMPTY, NULL, Typed
 
 # Records with more keys than this between them are sparse by design, and no absence is worth a note.
@@ -71,7 +71,8 @@ class JsonlSource(FrameSource[InputFile, Lines]):
                 yield text
 
     def _count(self, text: Lines, log: RunLog) -> Census:
-        return Census.of(self._parser.parse_all(text, log), text.path)
+        regular = Regular.of(text, self._parser)
+        return regular.census() if regular else Census.of(self._parser.parse_all(text, log), text.path)
 
     def settle(self, threads: int | None, log: RunLog) -> None:
         silent = log.silent()
@@ -91,20 +92,37 @@ class JsonlSource(FrameSource[InputFile, Lines]):
             check_names(flag, unmet, known, self.parts[0].path)
 
     def frames(self, chunk: Lines, log: RunLog) -> Frames:
+        regular = Regular.of(chunk, self._parser)
+        if regular and not self._census.surprise(regular.census()):
+            types = {name: self._types.get(name) or values.type_name for name, values in regular.features.items()}
+            if all(_can_widen(values.type_name, types[name]) for name, values in regular.features.items()):
+                return self._regular_frames(regular, types, chunk.path, log)
+        return self._any_frames(chunk, log)
+
+    def _regular_frames(self, regular: Regular, types: dict[str, str], path: str, log: RunLog) -> Frames:
+        columns = {name: values.column(types[name]) for name, values in regular.features.items()}
+        for name, values in regular.features.items():
+            if types[name] == "float32":
+                _note_digits(name, values.items.astype(np.float64), log)
+        self._note({name: int(column.present.sum()) for name, column in columns.items()}, len(regular.lines), log)
+        return encode(Batch(len(regular.lines), columns, line_locator(path, regular.lines)))
+
+    def _any_frames(self, chunk: Lines, log: RunLog) -> Frames:
         records = self._parser.parse_all(chunk, log)
-        census = Census.of(records, chunk.path)
-        if surprise := self._census.surprise(census):
+        if surprise := self._census.surprise(Census.of(records, chunk.path)):
             raise SchemaChanged(*surprise, "state the key's type with --type")
         if self._census.plain_since:
             records = [record for record in records if self._conform(record, chunk.path, log)]
-        cells = _by_feature(records)
-        self._note(cells, len(records), log)
-        place = line_locator(chunk.path, np.array([record.line for record in records]))
-        if not _fit_columns(records, cells):
-            return Frames.from_payloads(map(_payload, records), place)
-        return encode(
-            Batch(len(records), {key[0]: _column(key[1], rows, len(records)) for key, rows in cells.items()}, place)
-        )
+        floats: defaultdict[str, list[float]] = defaultdict(list)
+        for record in records:
+            for name, (type_name, values) in record.features.items():
+                if type_name == "float32":
+                    floats[name] += values
+        for name, values in floats.items():
+            _note_digits(name, np.array(values, np.float64), log)
+        self._note(Counter(chain.from_iterable(record.features for record in records)), len(records), log)
+        lines = np.array([record.line for record in records])
+        return Frames.from_payloads(map(_payload, records), line_locator(chunk.path, lines))
 
     def _conform(self, record: Parsed, path: str, log: RunLog) -> bool:
         """Gives each feature its key's type, and drops nulls. False for a record that can't be made to fit."""
@@ -114,7 +132,7 @@ class JsonlSource(FrameSource[InputFile, Lines]):
                 continue
             if found == NULL or wanted is None:
                 del record.features[name]
-            elif found == EMPTY or (found, wanted) == ("int64", "float32"):
+            elif found == EMPTY or _can_widen(found, wanted):
                 record.features[name] = wanted, values
             else:
                 cause = f"{name!r} is {found} here, but {wanted} at {self._census.seen[name][wanted]}"
@@ -122,38 +140,23 @@ class JsonlSource(FrameSource[InputFile, Lines]):
                 return False
         return True
 
-    def _note(self, cells: _Cells, rows: int, log: RunLog) -> None:
-        for (name, type_name), lists in cells.items():
-            if type_name == "float32":
-                numbers = np.fromiter(chain.from_iterable(lists.values()), np.float64)
-                note_lost_digits(name, int(np.count_nonzero(loses_digits(numbers))), log)
+    def _note(self, counts: Mapping[str, int], rows: int, log: RunLog) -> None:
+        """`counts` has the number of records with each feature."""
+        for name in counts:
             if not self._types.get(name) and len(types := self._census.types_of(name)) > 1:
                 remedy = f"if that is not meant, use --type {name}={'text' if 'text' in types else 'float32'}"
                 log.tally(f"{name!r} is {' or '.join(types)} from one record to another, as in the input; {remedy}")
-        if self._census.plain_since and len(self._types) <= _DENSE_KEYS:
-            for name, wanted in self._types.items():
-                note_absent(name, rows - len(cells.get((name, wanted), ())) if wanted else 0, log)
+        if self._census.plain_since and len(self.schema) <= _DENSE_KEYS:
+            for name in self.schema:
+                note_absent(name, rows - counts.get(name, 0), log)
 
 
-# For each name and type, the values in each row that has it.
-_Cells = dict[tuple[str, str], dict[int, list[Any]]]
+def _can_widen(found: str, wanted: str) -> bool:
+    return found == wanted or (found, wanted) == ("int64", "float32")
 
 
-def _by_feature(records: list[Parsed]) -> _Cells:
-    cells: _Cells = defaultdict(dict)
-    for row, record in enumerate(records):
-        for name, (type_name, values) in record.features.items():
-            cells[name, type_name][row] = values
-    return cells
-
-
-def _fit_columns(records: list[Parsed], cells: _Cells) -> bool:
-    """Columns encode much faster, but hold only ordinary Examples, and would dwarf sparse ones."""
-    return (
-        all(record.payload is None and record.feature_lists is None for record in records)
-        and len({name for name, type_name in cells if type_name != NULL}) == len(cells)
-        and len(cells) * len(records) <= 8 * sum(map(len, cells.values()))
-    )
+def _note_digits(name: str, values: Array, log: RunLog) -> None:
+    note_lost_digits(name, int(np.count_nonzero(loses_digits(values))), log)
 
 
 def _stored(typed: Typed) -> Feature:
@@ -161,12 +164,6 @@ def _stored(typed: Typed) -> Feature:
     if type_name == "float64":
         return Feature("bytes", [np.array(values, "<f8").tobytes()])
     return Feature(None if type_name in (NULL, EMPTY) else feature_info(type_name, None).kind, values)
-
-
-def _column(type_name: str, lists: dict[int, list[Any]], rows: int) -> Column:
-    if type_name == "float64":
-        lists = {row: _stored((type_name, values)).values for row, values in lists.items()}
-    return Column.of_lists(feature_info(type_name, None).kind, list(map(lists.get, range(rows))))
 
 
 def _payload(record: Parsed) -> bytes:

@@ -72,13 +72,15 @@ def test_a_dataset_fails_on_a_late_odd_value_and_names_the_override():
     Path("in.csv").write_text(table(*["1"] * 200, "007"))
     with pytest.raises(DataError, match=r"line 202: 'x' holds '007'.*--type x=text"):
         list(recordio.Dataset.from_csv("in.csv").batch(500))
+    assert [len(batch["id"]) for batch in recordio.Dataset.from_csv("in.csv", ["id"]).batch(500)] == [201]
     (batch,) = recordio.Dataset.from_csv("in.csv", type={"x": str}).batch(500)
     assert batch["x"].tolist() == [b"1"] * 200 + [b"007"]
 
 
 def test_a_dataset_of_an_empty_file_ends_under_repeat():
     Path("in.csv").touch()
-    assert list(recordio.Dataset.from_csv("in.csv").repeat()) == []
+    with pytest.warns(UserWarning, match="empty"):
+        assert list(recordio.Dataset.from_csv("in.csv").repeat()) == []
 
 
 def test_a_column_of_numbers_that_one_cell_makes_text_is_pointed_out(convert):
@@ -93,6 +95,20 @@ def test_a_comma_that_may_mark_thousands_is_not_guessed_at(convert):
     assert convert.column("x", table("5", "1,234"), "--decimal", ",") == [[5.0], f32(1.234)]
     assert convert.column("x", table("5", "1,234"), "--decimal", ".") == [[b"5"], [b"1,234"]]
     assert convert.column("x", table("0,5", "1.234"), "--decimal", ",") == [[b"0,5"], [b"1.234"]]
+
+
+def test_a_point_that_may_mark_thousands_between_semicolons_is_not_guessed_at(convert):
+    assert "line 3: the point of '1.200'" in convert.refusal(table("5", "1.200"))
+    assert "line 3: the point of '1.200'" in convert.refusal(table("0,5", "1.200"))
+    assert convert.column("x", table("5", "1.200"), "--decimal", ".") == [[5.0], f32(1.2)]
+    assert convert.column("x", table(*["1.200"] * 99, "0.5"))[0] == f32(1.2)
+    assert convert.column("x", "x\n1.200\n") == [f32(1.2)]
+
+
+@pytest.mark.parametrize("cell", ["$5", "12%", "(3.5)", "1.234,5", "1\xa0234", "−2", "7 kg"])
+def test_formatted_numbers_stay_text_and_are_pointed_out(convert, cell):
+    assert convert.column("x", table(cell, cell)) == [[cell.encode()]] * 2
+    assert "'x' is text because of" in convert.err
 
 
 def test_a_stated_type_reads_more_spellings_but_never_rounds(convert):

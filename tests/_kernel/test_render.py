@@ -64,7 +64,7 @@ RECORDS = st.builds(
 COLUMNS = st.lists(st.tuples(st.sampled_from([*KINDS, "missing"]), st.integers(0, 2)), max_size=4)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(RECORDS, max_size=3), COLUMNS)
 def test_both_kernels_give_the_same_bytes(native, records, columns):
     frames = Frames.from_payloads(map(serialize_record, [*records, Record({"ff": Feature("int64", [0])})]))

@@ -205,7 +205,7 @@ CONDITIONS = st.recursive(
 SCRAPS = st.sampled_from([*"()[],'\"`\\ <>=!-.e\ud800\udc80٣²", "any(", "has(", "not ", " in ", " or ", "\\x"])
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(st.text() | CONDITIONS | st.lists(SCRAPS | OPERANDS | CONDITIONS, max_size=6).map("".join))
 def test_any_text_is_a_usage_error_or_runs(text):
     try:

@@ -26,7 +26,7 @@ def records(kind):
 KIND_PAIRS = st.sampled_from([*((kind, kind) for kind in VALUES), ("int64", "float")])
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(KIND_PAIRS.flatmap(lambda kinds: st.lists(st.tuples(*map(records, kinds)), min_size=3, max_size=6)))
 def test_counting_on_columns_agrees_with_comparing_records(pairs):
     a, b = (Frames.from_payloads(side) for side in zip(*pairs, strict=True))

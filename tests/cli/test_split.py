@@ -41,6 +41,13 @@ def test_groups_stay_together_within_strata(cli):
     assert [sum(patient < 10 for patient in part) for part in patients] == [8, 1, 1]
 
 
+def test_a_group_is_one_across_files_whatever_else_they_hold(cli):
+    write_examples("a", ({"id": number, "user": number} for number in range(50)))
+    write_examples("b", [*({"id": number, "user": number} for number in range(50)), {"id": 50, "user": [1, 2]}])
+    cli("split", "a", "b", *RATIO, "-o", "{split}", "--group-by", "user")
+    assert sum(len(set(ids(name))) for name in NAMES) == 51
+
+
 def test_records_without_the_feature_are_noted_and_a_misspelt_one_is_an_error(cli):
     write_examples("in", [{"id": 0}, *({"id": number, "user": number} for number in range(1, 10))])
     assert "1 record(s) lack 'user'" in cli("split", "in", *RATIO, "-o", "{split}", "--group-by", "user").err

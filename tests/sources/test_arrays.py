@@ -101,6 +101,7 @@ def test_objects_are_never_unpickled(cli):
         ("in.npy", lambda data: data[:40], "header is damaged"),
         ("in.npy", lambda data: data.replace(b"<i8", b"<M8"), "can't be stored"),
         ("in.npz", lambda data: data[:-30], "archive is damaged"),
+        ("in.npz", lambda data: data[:100] + data[200:], "archive is damaged"),
         ("in.npz", lambda data: flip(data, 50_000), "Bad CRC"),
     ],
 )

@@ -18,7 +18,7 @@ _CANDIDATES = 1000
 
 def assign(records: int, shares: Sequence[Fraction], seed: int, strata: Array | None, groups: Array | None) -> Array:
     """The split of each record, as uint8. `strata` and `groups` give each record a number, counted from 0."""
-    sizes = None if groups is None else np.bincount(groups)
+    sizes = None if groups is None else np.bincount(groups).astype(np.min_scalar_type(-records - 1))
     if groups is not None and strata is not None:
         strata = _commonest_strata(groups, strata)
     order = _shuffled(records if sizes is None else len(sizes), seed)
@@ -73,9 +73,9 @@ def _place_groups(sizes: Array, edges: list[int], shares: Sequence[Fraction]) ->
     fractions, owed = np.array(shares, np.float64), np.zeros(len(shares))
     for start, end in pairwise(edges):
         stratum, chosen = sizes[start:end], splits[start:end]
-        ends = np.cumsum(stratum)
         targets = fractions * stratum.sum() + owed
-        cuts = np.maximum.accumulate(ends.searchsorted(np.cumsum(targets)[:-1] + 0.5, side="right"))
+        marks = np.rint(np.cumsum(targets)[:-1]).astype(np.int64)
+        cuts = np.maximum.accumulate(np.cumsum(stratum).searchsorted(marks, side="right"))
         owed = targets
         for split, (first, last) in enumerate(pairwise([0, *cuts.tolist(), len(stratum)])):
             chosen[first:last] = split

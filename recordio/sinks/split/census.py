@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import DataError
 from ...example.codec import decode_runs, encode, unfit_record
-from ...example.columns import Array, Batch
+from ...example.columns import Array, Batch, Column
 from ...example.digest import content_digests
 from ...example.numbering import Numbering
 from ...pipeline.engine import ordered_map
@@ -78,6 +78,10 @@ class Census:
 def _digests(batch: Batch, name: str) -> tuple[Array, int]:
     """A digest of each record's value, and how many records have one."""
     column = batch.columns.get(name)
+    if column is not None and column.kind == "int64" and (column.lengths == 1).all():
+        # Labels repeat, so digesting only the distinct ones saves most of the work.
+        distinct, places = np.unique(column.values, return_inverse=True)
+        return content_digests(encode(Batch(len(distinct), {name: Column.of_numbers(distinct)})))[places], len(batch)
     alone = encode(Batch(len(batch), {} if column is None else {name: column}))
     return content_digests(alone), 0 if column is None else int(column.present.sum())
 

@@ -81,6 +81,8 @@ def list_npz(path: str) -> list[StoredArray]:
     arrays: list[StoredArray] = []
     with storage.open_read(path) as file, _zip_errors(path), zipfile.ZipFile(file) as archive:
         for member in archive.infolist():
+            if member.header_offset < 0:
+                raise zipfile.BadZipFile("a member lies before its start")
             if member.filename.endswith(".npy") and not member.filename.startswith("__MACOSX/"):
                 with archive.open(member) as content:
                     arrays.append(_describe(content, member.file_size, path, member.filename))

@@ -36,6 +36,7 @@ _MASK_NAME = re.compile(
 _USUAL_NAMES = "image", "image/encoded", "image_raw"
 # Under a name that does not say so, a smaller array is more likely a table than a picture.
 _SMALLEST_SIDE = 8
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
@@ -165,20 +166,28 @@ class _Reader:
             if (declared := self._declared_array(name, data, is_expected)) is None:
                 return []
             return self._from_array(name, declared, info.shape, layout, is_expected)
-        if header := probe(data):
-            return [Picture(name, ImageFile(data, header.format), (header.height, header.width, header.channels))]
-        may_be_picture = is_expected or self.finder.says_mask(name)
+        fits = bool(layout and layout.size == len(data))
         # Raw pixels may start with an image file's signature by chance.
-        if info.encoding or (may_be_picture and sniff(data) and not (layout and layout.size == len(data))):
+        if (header := probe(data)) and (header.is_common or not fits):
+            return [Picture(name, ImageFile(data, header.format), (header.height, header.width, header.channels))]
+        if info.encoding or ((is_expected or self.finder.says_mask(name)) and sniff(data) and not fits):
             with blamed_on(name, self.place):
                 checked_header(data)
+        return self._from_raw(name, data, layout, is_expected)
+
+    def _from_raw(self, name: str, data: bytes, layout: Layout | None, is_expected: bool) -> list[Picture]:
+        fits = bool(layout and layout.size == len(data))
         if (tensor := tensor_array(data)) is not None:
             return self._from_array(name, tensor.reshape(-1), tensor.shape, layout, is_expected)
         if layout and (spelled := from_base64(data, layout.size)) is not None:
             return self._from_array(name, spelled, None, layout, is_expected)
-        if is_plain_text(data) and not (is_expected and layout and layout.size == len(data)):
+        # A picture of middling tones is all printable too, but is longer than a path or a digest.
+        is_long = len(data) > _LONGEST_NAME
+        has_shape = (fits and (is_long or is_expected)) or (is_long and not layout and likely_picture_shapes(len(data)))
+        if is_plain_text(data) and not has_shape:
             return []
-        if may_be_picture and layout and (wide := from_wide_values(data, layout.size)) is not None:
+        wide = from_wide_values(data, layout.size) if layout else None
+        if wide is not None and (is_expected or self.finder.says_mask(name)):
             self.log.tally(f"{name!r} has {wide.itemsize} bytes a value, so it was read as {wide.dtype.name}")
             return self._from_array(name, wide, None, layout, is_expected)
         return self._from_array(name, np.frombuffer(data, np.uint8), None, layout, is_expected)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import math
 import statistics
@@ -129,6 +130,7 @@ class _Sheet:
         return next((each for each in shorter if self.fonts[size].getlength(each) <= room), "")
 
 
+@functools.lru_cache(maxsize=1)
 def _rounded(size: tuple[int, int]) -> Image.Image:
     """A card's outline, drawn large so that its corners come out smooth."""
     large = Image.new("L", (size[0] * 4, size[1] * 4))

@@ -65,6 +65,14 @@ def test_every_way_to_store_a_picture_gives_its_pixels(values, options):
     assert np.array_equal(picture.colours(), PIXELS)
 
 
+@pytest.mark.parametrize("start", [b"", b"P5 2 2 255 ", b"\xff\xd8\xff"])
+def test_raw_pixels_that_look_like_text_or_a_file(start):
+    pixels = (start + bytes(range(60, 124)) * 48)[:3072]
+    stored = [{"data": pixels, "height": 32, "width": 32}, {"image": pixels, "height": 32, "width": 32}]
+    for values in stored if start else [*stored, {"image": pixels}]:
+        assert find(values, {}).pictures[0].colours().tobytes() == pixels
+
+
 def test_a_guessed_shape_is_noted():
     log = RunLog()
     assert find({"image": bytes(3072)}, {}, log=log).pictures[0].shape == (32, 32, 3)

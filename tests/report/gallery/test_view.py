@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import re
 import shutil
@@ -135,6 +136,21 @@ def test_named_features_show_every_picture(cli):
         ("left", 1, False, "me"),
         ("mask", None, True, "me"),
     ]
+
+
+@pytest.mark.parametrize(("converter", "source"), [("coco", "coco.json"), ("voc", "voc")])
+def test_converted_boxes_are_those_of_the_annotations(cli, converter, source):
+    cli("convert", converter, SAMPLES / source, "--images", SAMPLES / "images", "-o", "a.tfrecords")
+    picture = cli("view", "a.tfrecords", "--json", "-n", 1).json["pictures"][0]
+    coco = json.loads((SAMPLES / "coco.json").read_text())
+    image = next(each for each in coco["images"] if Path(each["file_name"]).name == Path(picture["filename"]).name)
+    names = {each["id"]: each["name"] for each in coco["categories"]}
+    drawn = {box["name"]: [box[key] for key in Box._fields[:4]] for box in picture["boxes"]}
+    for each in (each for each in coco["annotations"] if each["image_id"] == image["id"]):
+        x, y, width, height = each["bbox"]
+        corners = np.array(drawn.pop(names[each["category_id"]])) * ([image["width"], image["height"]] * 2)
+        assert corners == pytest.approx([x, y, x + width, y + height], abs=1.01)
+    assert picture["boxes"] and not drawn
 
 
 def test_colour_planes_are_noticed(cli):

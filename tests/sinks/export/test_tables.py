@@ -124,7 +124,7 @@ def test_npz_keys_are_safe_to_unzip_and_distinct(cli):
 
 
 def test_formulas_stay_text_and_late_features_get_a_column(cli):
-    write_examples("a.tfrecords", [{"=a": "=1+1", "n": -1}] * 40_000 + [{"late": "@x"}])
+    write_examples("a.tfrecords", [{"=a": "=1+1", "n": -1}] + [{"=a": "a" * 100_000}] * 30 + [{"late": "@x"}])
     cli("export", "a.tfrecords", "-o", "out.csv.gz")
     with gzip.open("out.csv.gz", "rt") as file:
         rows = list(csv.reader(file))
@@ -190,9 +190,11 @@ def test_a_change_of_kind_is_refused_unless_left_out(cli, ending):
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "npz"])
-def test_too_many_columns_are_refused(cli, ending):
-    write_examples("a", [{f"k{n}": 1 for n in range(10_001)}], manifest=False)
-    assert "more than 10,000" in cli("export", "a", "-o", f"out.{ending}", status=1).err
+def test_too_many_columns_are_refused(cli, monkeypatch, ending):
+    monkeypatch.setattr("recordio.sinks.export.selection.MAX_COLUMNS", 3)
+    write_examples("a", [{f"k{n}": 1} for n in range(4)], manifest=False)
+    cli("export", "a", "-o", f"out.{ending}", "-n", 3)
+    assert "more than 3 different" in cli("export", "a", "-o", f"out.{ending}", status=1).err
 
 
 @pytest.mark.interop

@@ -12,6 +12,7 @@ import shutil
 import signal
 import subprocess
 import threading
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -53,6 +54,8 @@ SCENARIOS = [
     *(("convert", layout) for layout in list(LAYOUTS)[2:]),
     ("in place", "to shards"),
 ]
+# Different faults leave many equal states, which need judging only once.
+JUDGED = defaultdict(set)
 
 
 @contextmanager
@@ -112,7 +115,7 @@ class Replacement:
     """A command that writes over an older output, and what must hold whenever it stops."""
 
     def __init__(self, cli, command, layout):
-        self.cli, self.judged = cli, set()
+        self.cli, self.judged = cli, JUDGED[command, layout]
         os.mkdir("in")
         Path("in/data_batch_1.bin").write_bytes(b"".join(bytes([label]) * 3073 for label in range(4)))
         Path("in/batches.meta.txt").write_text("\n".join("abcdefghij"))

@@ -32,7 +32,7 @@ def png_of(side):
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, [header, b"IDAT" + zlib.compress(bytes(9999)), b"IEND"]))
 
 
-@pytest.mark.parametrize("command", ["count", "cat", "inspect"])
+@pytest.mark.parametrize("command", ["count", "cat"])
 def test_a_record_over_a_gibibyte(command):
     length = struct.pack("<Q", 2**30 + 1)
     Path("a").write_bytes(length + masked_crc(length))

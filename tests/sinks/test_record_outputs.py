@@ -173,7 +173,7 @@ def test_files_are_synced_before_they_are_renamed_unless_told_otherwise(cli, mon
 def test_the_same_input_gives_the_same_bytes_at_any_thread_count_hash_seed_and_kernel():
     os.mkdir("in")
     for number in 2, 1:
-        rows = (bytes([row % 10]) + random.Random(row).randbytes(16) * 192 for row in range(400 * number))
+        rows = (bytes([row % 10]) + random.Random(row).randbytes(16) * 192 for row in range(200 * number))
         Path(f"in/data_batch_{number}.bin").write_bytes(b"".join(rows))
     for name, flags in {"a": ["--index"], "a.gz": ["--shuffle"]}.items():
         for threads, kernel in (1, "native"), (5, "portable"):

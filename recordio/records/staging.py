@@ -165,7 +165,9 @@ class Staging:
 def files_of_set(path: str) -> list[str]:
     """All that a write to `path` replaces, relative to its folder: the manifest, records and indexes."""
     folder, name = os.path.split(path)
-    found = [entry for entry, is_folder in listing_if_any(folder).items() if not is_folder and names.belongs_to(entry, name)]
+    found = [
+        entry for entry, is_folder in listing_if_any(folder).items() if not is_folder and names.belongs_to(entry, name)
+    ]
     for entry in listing_if_any(os.path.join(folder, names.META_FOLDER)):
         owner, _, ending = entry.rpartition(".")
         if ending in ("json", "idx") and names.belongs_to(owner, name):

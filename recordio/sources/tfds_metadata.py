@@ -69,7 +69,7 @@ class _Loader:
         return self.found
 
     def label_names(self, stem: str) -> tuple[str, ...] | None:
-        lines = (self.text(stem + _LABELS_ENDING) or "").split("\n")
+        lines = re.split("[\r\n]", self.text(stem + _LABELS_ENDING) or "")
         return tuple(filter(None, map(str.strip, lines))) or None
 
     def walk(self, node: Any, path: tuple[str, ...], lengths: tuple[int, ...]) -> Iterator[tuple[str, FeatureInfo]]:

@@ -18,7 +18,7 @@ def dataset():
     info = {"name": "ds", "version": "1.0.0", "splits": [{"name": "train", "shardLengths": ["2"]}]}
     Path("dataset_info.json").write_text(json.dumps(info))
     Path("features.json").write_text(json.dumps({"featuresDict": {"features": {"label": {"classLabel": {}}}}}))
-    Path("label.labels.txt").write_bytes("\ufeffcat\r\nbig dog \r\n\r\n".encode())
+    Path("label.labels.txt").write_bytes("\ufeffcat\rbig dog \r\n\r\n".encode())
 
 
 def test_label_names_reach_the_schema_and_the_dependencies(dataset):

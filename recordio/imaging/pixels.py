@@ -15,6 +15,7 @@ from .. import _kernel
 from ..errors import DataError
 from ..example.columns import Array
 from .headers import checked_header
+from .png_rows import check_rows
 from .probe import PictureInfo, pillow_file
 from .resize import resize_antialiased, resize_nearest
 
@@ -105,6 +106,8 @@ def _load(data: bytes, info: PictureInfo, grey: bool = False, shrink: int = 1) -
         pillow_file(data, "png").verify()  # loading passes over the checksums, and TensorFlow does not
     picture = pillow_file(data, info.format)
     picture.load()
+    if info.format == "png":
+        check_rows(data, info, picture)
     return picture
 
 

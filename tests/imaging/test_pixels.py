@@ -49,6 +49,16 @@ def test_every_flipped_byte_of_a_png_is_an_error():
             decode_pixels(flip(data, position))
 
 
+def test_png_with_too_few_rows_is_an_error_and_blank_rows_are_not():
+    with pytest.raises(DataError, match="ends before its last row"):
+        decode_pixels(png_of_rows(4, 2, 8, 0, [b"abcd"]))
+    assert decode_pixels(png_of_rows(4, 2, 8, 0, [b"abcd", bytes(4)])).sum() == sum(b"abcd")
+    interlaced = [bytes(1), bytes(1), bytes(2)]  # passes 1, 6 and 7 of 2×2
+    assert decode_pixels(png_of_rows(2, 2, 8, 0, interlaced, True)).shape == (2, 2, 1)
+    with pytest.raises(DataError, match="ends before its last row"):
+        decode_pixels(png_of_rows(2, 2, 8, 0, interlaced[:2], True))
+
+
 def test_flipped_jpeg_decodes_or_is_a_data_error():
     data, decoded = encoded(noise(8, 8, 3), "jpeg"), 0
     for position in range(len(data)):

@@ -4,56 +4,39 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 from ...errors import DataError, Place, UsageError
+from ...example.schema import Kind
 from ...imaging.layout import Box
-from ...imaging.recode import Recipe
 from ...records import storage
 from ...runlog import RunLog
-from .detection import Annotation, DetectionSource, Thing, box_of, stated_size
+from .detection import Annotated, Annotation, DetectionSource, Thing, box_of, stated_size
 from .entries import Entry, class_name, read_text, select
-from .labels import MAX_NAMED_LABEL, Classes, LabelMap, read_label_map
+from .labels import MAX_NAMED_LABEL, Classes
 from .lists import Finder
 
 _BULKY = "segmentation", "keypoints"
 
 
 class CocoSource(DetectionSource):
-    def __init__(
-        self,
-        path: str,
-        log: RunLog,
-        *,
-        images: str | None = None,
-        only: str | None = None,
-        label_map: LabelMap | None = None,
-        clip_boxes: bool = False,
-        **recipe: Any,
-    ) -> None:
-        checked = Recipe.of_flags(recipe)
+    extras: ClassVar[dict[str, Kind]] = {"is_crowd": "int64", "area": "float"}
+
+    def read(self, path: str, images: str | None, only: str | None, mapped: Classes | None, log: RunLog) -> Annotated:
         document = _load(path)
         categories = {
             key: class_name(str(item["name"])) for key, item in _by_id(document, "categories", "name", path).items()
         }
         listed = {key: _entry(key, item, path) for key, item in _by_id(document, "images", "file_name", path).items()}
         # Two categories may share a name, so only a label map goes by names.
-        labels = {key: key for key in categories} if label_map is None else categories
+        labels = {key: key for key in categories} if mapped is None else categories
         for number, item in enumerate(document.get("annotations", [])):
             try:
                 _add_thing(item, number, listed, labels)
             except DataError as error:
                 log.fault(DataError(error.cause, path, "--on-error skip drops such annotations"))
         entries = select(list(listed.values()), only, log) if only else list(listed.values())
-        super().__init__(
-            _located(entries, path, images, log),
-            _classes(categories, log) if label_map is None else Classes.of(read_label_map(label_map, 1)),
-            {"is_crowd": "int64", "area": "float"},
-            [path, only],
-            label_map,
-            clip_boxes,
-            checked,
-        )
+        return Annotated(_located(entries, path, images, log), mapped or _classes(categories, log), [path])
 
 
 def _without_bulk(item: dict[str, Any]) -> dict[str, Any]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ...errors import DataError, Place, UsageError
 from ...example.schema import FeatureInfo, Kind
@@ -14,7 +15,7 @@ from ...imaging.recode import Recipe, Stored, annotation_orientation, size_misma
 from ...records import names
 from ...runlog import RunLog
 from .entries import Entry, path_of, stored_text
-from .labels import Classes, LabelMap, unknown_class
+from .labels import Classes, LabelMap, read_label_map, unknown_class
 from .pictures import TENSORFLOW_KEYS, TEXT, PictureSource, Row
 
 _SLACK = 1  # pixels past the edge that rounding, or counting from 1, explains
@@ -61,28 +62,43 @@ def box_of(numbers: Sequence[Any]) -> Box | None:
     return box if all(map(math.isfinite, box)) else None
 
 
+class Annotated(NamedTuple):
+    entries: list[Entry]
+    classes: Classes
+    inputs: list[str]
+
+
 class DetectionSource(PictureSource):
+    extras: ClassVar[dict[str, Kind]]
+
     def __init__(
         self,
-        entries: list[Entry],
-        classes: Classes,
-        extras: dict[str, Kind],
-        inputs: list[str | None],
-        label_map: LabelMap | None,
-        clip_boxes: bool,
-        recipe: Recipe,
+        path: str,
+        log: RunLog,
+        *,
+        images: str | None = None,
+        only: str | None = None,
+        label_map: LabelMap | None = None,
+        clip_boxes: bool = False,
+        **flags: Any,
     ) -> None:
+        recipe = Recipe.of_flags(flags)
         if recipe.image_format == "raw":
             raise UsageError("the Object Detection API reads image files, so --image-format can't be raw")
-        if min(classes.names, default=1) < 1:
+        mapped = None if label_map is None else Classes.of(read_label_map(label_map, 1))
+        if mapped and min(mapped.names, default=1) < 1:
             raise DataError("labels must start at 1, since 0 is the background", path_of(label_map))
-        self.classes = classes
-        self._label_map, self._clip_boxes, self._extras = label_map, clip_boxes, list(extras)
-        kinds: dict[str, Kind] = {**dict.fromkeys(_SIDES, "float"), "class/text": "bytes", **extras}
+        entries, self.classes, inputs = self.read(path, images, only, mapped, log)
+        self._label_map, self._clip_boxes = label_map, clip_boxes
+        kinds: dict[str, Kind] = {**dict.fromkeys(_SIDES, "float"), "class/text": "bytes", **self.extras}
         schema = {_OBJECT + name: FeatureInfo(kind, (-1,)) for name, kind in kinds.items()}
-        schema[_OBJECT + "class/label"] = FeatureInfo("int64", (-1,), label_names=classes.label_names)
+        schema[_OBJECT + "class/label"] = FeatureInfo("int64", (-1,), label_names=self.classes.label_names)
         schema |= {"image/source_id": TEXT, "image/key/sha256": TEXT}
-        super().__init__(entries, recipe, schema, TENSORFLOW_KEYS, [*inputs, path_of(label_map)])
+        super().__init__(entries, recipe, schema, TENSORFLOW_KEYS, [*inputs, only, path_of(label_map)])
+
+    @abstractmethod
+    def read(self, path: str, images: str | None, only: str | None, mapped: Classes | None, log: RunLog) -> Annotated:
+        """`mapped` has the classes of a label map, if one was given."""
 
     def describe(self, entry: Entry, stored: Stored, log: RunLog) -> Row:
         annotation: Annotation = entry.annotation
@@ -100,7 +116,7 @@ class DetectionSource(PictureSource):
                 objects.append(self._features(thing, box, box.area / whole.area, stored.layout.size))
             else:
                 log.tally("dropped {count} box(es) that the crop left outside")
-        keys = *_SIDES, "class/text", "class/label", *self._extras
+        keys = *_SIDES, "class/text", "class/label", *self.extras
         row: Row = {_OBJECT + key: [features[key] for features in objects] for key in keys}
         digest = hashlib.sha256(stored.data).hexdigest()
         return row | {"image/source_id": (stored_text(annotation.source_id),), "image/key/sha256": (digest.encode(),)}
@@ -123,7 +139,7 @@ class DetectionSource(PictureSource):
 
     def _features(self, thing: Thing, box: Box, growth: float, size: Size) -> dict[str, Any]:
         number = self.classes.numbers[thing.label]
-        features = dict(zip(self._extras, thing.extras, strict=True))
+        features = dict(zip(self.extras, thing.extras, strict=True))
         features |= zip(_SIDES, box.scaled(1 / size[0], 1 / size[1]), strict=True)
         if "area" in features:
             features["area"] *= growth

@@ -3,52 +3,35 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from ...errors import DataError, UsageError
-from ...imaging.recode import Recipe
+from ...example.schema import Kind
 from ...records import storage
 from ...runlog import RunLog
-from .detection import Annotation, DetectionSource, Thing, box_of, stated_size
+from .detection import Annotated, Annotation, DetectionSource, Thing, box_of, stated_size
 from .entries import Entry, NameIndex, class_name, select
 from .folders import Tree
-from .labels import Classes, LabelMap, read_label_map
+from .labels import Classes
 
 _CORNERS = "xmin", "ymin", "xmax", "ymax"
 
 
 class VocSource(DetectionSource):
-    def __init__(
-        self,
-        path: str,
-        log: RunLog,
-        *,
-        images: str | None = None,
-        only: str | None = None,
-        label_map: LabelMap | None = None,
-        clip_boxes: bool = False,
-        **recipe: Any,
-    ) -> None:
-        checked = Recipe.of_flags(recipe)
+    extras: ClassVar[dict[str, Kind]] = {"difficult": "int64", "truncated": "int64", "view": "bytes"}
+
+    def read(self, path: str, images: str | None, only: str | None, mapped: Classes | None, log: RunLog) -> Annotated:
         if storage.exists(path) and not storage.is_folder(path):
             raise UsageError("this is a file", path, "name the folder of XML files, or the one that holds Annotations")
         folder = _subfolder(path, "annotations") or path
         listed = _read_folder(folder, log)
         # Classes are numbered before any image is left out, so that every selection gets the same numbers.
         names = sorted({thing.label for entry in listed for thing in entry.annotation.things})
-        numbers = read_label_map(label_map, 1) if label_map else {name: n for n, name in enumerate(names, 1)}
-        files = [entry.annotation.path for entry in listed]
+        classes = mapped or Classes.of({name: number for number, name in enumerate(names, 1)})
         tree = Tree(images or _image_folder(path), log.silent())
-        super().__init__(
-            _located(select(listed, only, log) if only else listed, tree, log),
-            Classes.of(numbers),
-            {"difficult": "int64", "truncated": "int64", "view": "bytes"},
-            [folder, *files, *tree.folders, only],
-            label_map,
-            clip_boxes,
-            checked,
-        )
+        inputs = [folder, *(entry.annotation.path for entry in listed), *tree.folders]
+        return Annotated(_located(select(listed, only, log) if only else listed, tree, log), classes, inputs)
 
 
 def _subfolder(folder: str, *wanted: str) -> str | None:

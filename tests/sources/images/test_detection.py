@@ -39,10 +39,22 @@ def test_coco_record(cli):
     (record,), said = convert(cli, "coco.json", kind="coco")
     image = Path("a.png").read_bytes()
     assert {name.removeprefix("image/"): value for name, (value,) in record.items()} == {
-        "encoded": image, "key/sha256": hashlib.sha256(image).hexdigest().encode(), "format": b"png",
-        "filename": b"a.png", "source_id": b"5", "height": 40, "width": 80, "channels": 3,
-        "object/bbox/xmin": 0.25, "object/bbox/ymin": 0.25, "object/bbox/xmax": 0.75, "object/bbox/ymax": 1,
-        "object/class/label": 13, "object/class/text": b'stop "sign"', "object/is_crowd": 1, "object/area": 900,
+        "encoded": image,
+        "key/sha256": hashlib.sha256(image).hexdigest().encode(),
+        "format": b"png",
+        "filename": b"a.png",
+        "source_id": b"5",
+        "height": 40,
+        "width": 80,
+        "channels": 3,
+        "object/bbox/xmin": 0.25,
+        "object/bbox/ymin": 0.25,
+        "object/bbox/xmax": 0.75,
+        "object/bbox/ymax": 1,
+        "object/class/label": 13,
+        "object/class/text": b'stop "sign"',
+        "object/is_crowd": 1,
+        "object/area": 900,
     }
     path = "out/_meta/set.tfrecords.label_map.pbtxt"
     assert path in said

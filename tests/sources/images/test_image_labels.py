@@ -84,8 +84,15 @@ def test_imagenet_keys_count_from_one(cli):
     record = convert(cli, SAMPLES / "images", "--keys", "imagenet")[0][0]
     assert record.pop("image/encoded") == [(SAMPLES / "images/blue/blue_0.jpg").read_bytes()]
     assert {name.removeprefix("image/"): value for name, (value,) in record.items()} == {
-        "class/label": 1, "class/text": b"blue", "class/synset": b"blue", "format": b"JPEG", "colorspace": b"RGB",
-        "filename": b"blue/blue_0.jpg", "height": 96, "width": 128, "channels": 3,
+        "class/label": 1,
+        "class/text": b"blue",
+        "class/synset": b"blue",
+        "format": b"JPEG",
+        "colorspace": b"RGB",
+        "filename": b"blue/blue_0.jpg",
+        "height": 96,
+        "width": 128,
+        "channels": 3,
     }
 
 

@@ -18,6 +18,10 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:1",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:1",
+    FSSPEC_GS_TOKEN="anon",
+    FSSPEC_GCS_TOKEN="anon",
+    GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",  # it would ask another service for each bucket's type
     no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
     TF_CPP_MIN_LOG_LEVEL="3",
 )

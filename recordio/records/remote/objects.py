@@ -97,6 +97,8 @@ def open_raw(url: str) -> io.RawIOBase:
         file = file_system(url).open(url, "rb", cache_type="none")
     if file.details["type"] != "file":
         raise StorageError("this is a folder", url)
+    if "generation" in file.details:
+        file.generation = file.details["generation"]  # as s3fs does by itself, so that no range is of a newer object
 
     def fetch(start: int, end: int) -> bytes:
         with remote_errors(url):

@@ -33,9 +33,11 @@ def decode_runs(frames: Frames, names: Iterable[str] | None = None) -> Iterator[
     """
     # A name typed with bytes that are not UTF-8 matches no key, and the kernel can't take it.
     wanted = None if names is None else tuple(name for name in names if name.encode(errors="ignore").decode() == name)
-    while len(frames):
-        rows, decoded, sequences = _kernel.decode(frames.data, frames.bounds, wanted)
-        run, frames = frames.slice(0, rows or 1), frames.slice(rows or 1)
+    done = 0
+    while done < len(frames):
+        rows, decoded, sequences = _kernel.decode(frames.data, frames.bounds[done:], wanted)
+        run = frames.slice(done, done + (rows or 1))
+        done += len(run)
         yield run, _batch(run, decoded, sequences) if rows else None
 
 

@@ -24,6 +24,10 @@ _STOP_GRACE_SECONDS = 2.0
 
 _worker = threading.local()
 
+# glibc gives freed memory back to the system beyond twice the largest block it has seen freed, so each chunk's
+# buffers would be faulted in anew, which costs more than parsing them. This block is never touched.
+bytes(24 << 20)
+
 
 def thread_count(threads: int | None) -> int:
     if threads is None:

@@ -28,6 +28,14 @@ class Damage(DataError):
     end: int | None = None
 
 
+class RecordTooLong(Damage):
+    """Its length is sound, so the record may well be intact."""
+
+
+class NotRecords(Damage):
+    """The file is recognisably something else."""
+
+
 @dataclass
 class _Input:
     """The file's stored bytes, after a look at its first ones."""
@@ -126,12 +134,12 @@ class FileReader:
             return Damage("the payload's checksum does not match", place, _REPAIR_HINT)
         if stop == wire.STOP_TOO_LONG:
             cause = f"the record has {stated_length(window.view):,} bytes, over the limit of {self._max_record_size:,}"
-            return Damage(cause, place, "raise the limit with --max-record-size")
+            return RecordTooLong(cause, place, "raise the limit with --max-record-size")
         if window.offset:
             return Damage("the length's checksum does not match", place, _REPAIR_HINT)
         if guess := guess_content(bytes(window.view[: compression.SNIFF_SIZE])):
             inside = "" if self.codec == "none" else f"{self.codec}-compressed, "
-            return Damage(f"not a TFRecord file: it seems to be {inside}{guess[0]}", place, guess[1])
+            return NotRecords(f"not a TFRecord file: it seems to be {inside}{guess[0]}", place, guess[1])
         cause = "the length's checksum does not match: not a TFRecord file, or its start is damaged"
         return Damage(cause, place, _REPAIR_HINT)
 

@@ -13,7 +13,8 @@ class Window:
     def __init__(self, readinto: Callable[[memoryview], int], chunk_size: int = CHUNK_SIZE) -> None:
         self._readinto = readinto
         self._chunk_size = chunk_size
-        self._step = 1 << 16  # a small file, or one record of a large one, should not cost a whole chunk
+        # A small file, or one record of a large one, should not cost a whole chunk.
+        self._step = min(chunk_size, 1 << 16)
         self.view = memoryview(b"")
         self.offset = 0
         self.ended = False

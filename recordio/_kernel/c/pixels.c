@@ -57,6 +57,24 @@ static inline void stretch_row(const uint8_t *row, const Tap *taps, size_t width
         }
 }
 
+typedef float Floats __attribute__((vector_size(16)));
+
+WITH_AVX2 static inline Floats floats_of(const uint8_t *pixel) {
+    typedef int32_t Ints __attribute__((vector_size(16)));
+    uint32_t packed;
+    memcpy(&packed, pixel, 4);
+    return __builtin_convertvector(((Ints){0} + (int32_t)packed) >> (Ints){0, 8, 16, 24} & 255, Floats);
+}
+
+/* A whole pixel at a time. It writes one float past the row. */
+WITH_AVX2 static void stretch_rgbx(const uint8_t *row, const Tap *taps, size_t width, float *to) {
+    for (size_t x = 0; x < width; x++) {
+        Floats left = floats_of(row + 4 * taps[x].low), right = floats_of(row + 4 * taps[x].high);
+        Floats mixed = left + (right - left) * taps[x].weight;
+        memcpy(to + 3 * x, &mixed, sizeof mixed);
+    }
+}
+
 /* Source pixels are `step` bytes apart, of which the first `channels` count. `out` takes float32s. */
 Status resize_bilinear(Span pixels, Size from, size_t step, Size to, size_t channels, uint8_t *out,
                        size_t out_size) {
@@ -68,15 +86,16 @@ Status resize_bilinear(Span pixels, Size from, size_t step, Size to, size_t chan
     if (pixels.size != from.height * from.width * step || out_size != to.height * line * sizeof(float))
         return BAD_ARGUMENT;
 
-    Tap *taps = malloc(to.width * sizeof *taps + 2 * line * sizeof(float));
+    Tap *taps = malloc(to.width * sizeof *taps + 2 * (line + 1) * sizeof(float));
     if (!taps) return NO_MEMORY;
-    float *upper = (float *)(taps + to.width), *lower = upper + line;
+    float *upper = (float *)(taps + to.width), *lower = upper + line + 1;
     for (size_t x = 0; x < to.width; x++) taps[x] = tap_at(x, from.width, to.width);
     for (size_t y = 0; y < to.height; y++) {
         Tap tap = tap_at(y, from.height, to.height);
         for (int side = 0; side < 2; side++) {
             const uint8_t *row = pixels.data + (side ? tap.high : tap.low) * from.width * step;
-            if (channels == 3) stretch_row(row, taps, to.width, step, 3, side ? lower : upper);
+            if (channels == 3 && step == 4 && HAS_AVX2()) stretch_rgbx(row, taps, to.width, side ? lower : upper);
+            else if (channels == 3) stretch_row(row, taps, to.width, step, 3, side ? lower : upper);
             else stretch_row(row, taps, to.width, step, channels, side ? lower : upper);
         }
         for (size_t i = 0; i < line; i++) upper[i] += (lower[i] - upper[i]) * tap.weight;

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from .._kernel.wire import FEATURE_LISTS_KEY
 from ..errors import DataError, Locator
 from .columns import Array, Batch, Column
 from .schema import Kind
 from .survey import FeatureSurvey, first_not_utf8, step_locator
-from .values import FEATURE_LISTS_KEY
 
 # In a field's metadata, the name of the feature list that it holds.
 _FEATURE_LIST = b"recordio.feature_list"

@@ -8,13 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from .._kernel import messages
+from .._kernel.wire import FEATURE_LISTS_KEY
 from ..errors import DataError, Place, UsageError
 from ..records.framing import Frames
 from ..runlog import RunLog
 from .codec import decode_runs, encode, unfit_record
 from .columns import Array, Batch, Column, offsets_from
 from .schema import Schema, merge_schemas
-from .values import FEATURE_LISTS_KEY, join_payload
+from .values import join_payload
 
 T = TypeVar("T")
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from .._kernel import messages
+from .._kernel.wire import FEATURE_LISTS_KEY
 from .columns import Array
 from .schema import FeatureInfo, Schema, common_shape
-from .values import FEATURE_LISTS_KEY, Feature, join_payload, serialize_feature
+from .values import Feature, join_payload, serialize_feature
 
 _TEXT = (str, bytes, bytearray, memoryview)
 _NESTING = {list, tuple, bytearray, memoryview}

@@ -11,8 +11,6 @@ from ..errors import DataError
 from ..records.framing import Frames
 from .schema import KINDS, Kind
 
-FEATURE_LISTS_KEY = "@feature_lists"
-
 
 class Feature(NamedTuple):
     kind: Kind | None
@@ -83,7 +81,7 @@ def plain_values(record: Record) -> dict[str, Any]:
     """What `read` yields: lists of stored values, and None for a feature without a kind."""
     plain: dict[str, Any] = {name: values if kind else None for name, (kind, values) in record.features.items()}
     if record.feature_lists is not None:
-        plain[FEATURE_LISTS_KEY] = {
+        plain[wire.FEATURE_LISTS_KEY] = {
             name: [values if kind else None for kind, values in steps] for name, steps in record.feature_lists.items()
         }
     return plain

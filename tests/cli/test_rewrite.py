@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import recordio
-from recordio._kernel.wire import field
-from recordio.example.values import FEATURE_LISTS_KEY
+from recordio._kernel.wire import FEATURE_LISTS_KEY, field
 from recordio.runlog import RunLog
 from recordio.sources.rewritten import RewrittenSource
 from recordio.sources.tfrecord import RecordSource

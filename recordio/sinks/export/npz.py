@@ -13,10 +13,10 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.lib.format import dtype_to_descr, write_array_header_1_0
 
+from ..._kernel.wire import FEATURE_LISTS_KEY
 from ...example.columns import DTYPES, Array, Batch, Column
 from ...example.schema import FeatureInfo
 from ...example.survey import FeatureSurvey, Survey
-from ...example.values import FEATURE_LISTS_KEY
 from ...records.framing import Frames
 from ...runlog import RunLog
 from .selection import Selection, Spool

@@ -7,17 +7,18 @@ import click
 from recordio.runlog import RunLog
 from recordio.sources.csv.source import CsvSource
 
-from ..options import AnyPath, CommaList, paths_argument
+from ..options import AnyPath, CommaList, names_option, paths_argument
+from ..selection import features_option
 from ..writing import Writing, converter
-from .tabular import encoding_option, features_option, pairs_option, skip_rows_option, type_option
+from .tabular import encoding_option, pairs_option, skip_rows_option, type_option
 
 
 @click.command()
 @paths_argument("sources", "SRC...")
-@features_option
+@features_option("Convert only these columns.")
 @type_option
 @pairs_option("--default", "COL=V", "Store V where a cell is missing.")
-@click.option("--require", type=CommaList(), help="A missing cell in these columns is an error.")
+@names_option("--require", "A missing cell in these columns is an error.")
 @click.option("--na", multiple=True, metavar="TEXT", help="A cell with this text is missing. Repeatable.")
 @click.option("--label", metavar="COL", help="Store this column as label and label_name.")
 @click.option("--label-map", type=AnyPath(), metavar="FILE", help="The classes in order, a name a line.")

@@ -8,13 +8,14 @@ from recordio.runlog import RunLog
 from recordio.sources.jsonl.source import JsonlSource
 
 from ..options import paths_argument
+from ..selection import features_option
 from ..writing import Writing, converter
-from .tabular import encoding_option, features_option, type_option
+from .tabular import encoding_option, type_option
 
 
 @click.command()
 @paths_argument("sources", "SRC...")
-@features_option
+@features_option("Convert only these keys.")
 @type_option
 @encoding_option
 @converter

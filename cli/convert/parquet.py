@@ -8,13 +8,14 @@ from recordio.runlog import RunLog
 from recordio.sources.parquet.source import ParquetSource
 
 from ..options import paths_argument
+from ..selection import features_option
 from ..writing import Writing, converter
-from .tabular import features_option, type_option
+from .tabular import type_option
 
 
 @click.command()
 @paths_argument("sources", "SRC...")
-@features_option
+@features_option("Convert only these columns.")
 @type_option
 @converter
 def command(sources: tuple[str, ...], writing: Writing, log: RunLog, **flags: Any) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from ..options import CommaList, Decorator
+from ..options import Decorator
 
 
 def _as_mapping(ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -22,7 +22,6 @@ def pairs_option(flag: str, metavar: str, help: str) -> Decorator:
 
 
 type_option = pairs_option("--type", "COL=T", "Store a column as int64, float32, float64 or text.")
-features_option = click.option("--features", type=CommaList(), help="Convert only these columns.")
 skip_rows_option = click.option(
     "--skip-rows", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N lines of each file."
 )

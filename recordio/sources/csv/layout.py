@@ -19,6 +19,8 @@ from .options import Options
 from .quotes import Dialect, Quotes, find_quotes
 from .table import Table, split_table
 
+MAX_COLUMNS = 100_000
+
 _DELIMITERS = ",;\t|"
 _TAB_BETWEEN_VALUES = re.compile(rb"[^,;\s] *\t[ \t]*[^,;\s]")
 _SAMPLE_SIZE = 1 << 16
@@ -64,7 +66,10 @@ def read_layout(text: Lines, options: Options, delimiter: str | None) -> Layout 
             raise open_quote(text, quotes, "is never closed")
         return None
     _refuse_title(table, bool(options.names or options.no_header))
-    if table.malformed[0] and not options.no_header:
+    if table.widths[0] > MAX_COLUMNS:
+        place = table.place(0)
+        raise DataError(f"the row has more cells than the limit, {MAX_COLUMNS:,}", place, "check --delimiter")
+    if table.malformed[0]:
         raise DataError("text follows a closing quote", table.place(0), NO_QUOTES_HINT)
     if delimiter is None and table.widths[0] == 1:
         _refuse_spaces(_first_rows(sample, Dialect(" ", options.quotes)))
@@ -110,7 +115,7 @@ def _refuse_title(table: Table, is_data: bool) -> None:
 
 def _refuse_spaces(table: Table) -> None:
     """Words may have spaces between them, but even columns of numbers are a table."""
-    if len(table) > 1 and table.widths[0] > 1 and np.all(table.widths == table.widths[0]):
+    if len(table) > 1 and table.widths[0] > 1 and np.all((table.widths == table.widths[0]) & ~table.malformed):
         numbers = _are_numbers(table.select(slice(1, None)).columns(range(table.widths[0])))
         if numbers.reshape(table.widths[0], -1).all(axis=1).any():
             hint = "use --delimiter space, or --delimiter , to keep each line whole"

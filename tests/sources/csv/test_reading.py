@@ -157,6 +157,10 @@ def test_an_endless_line_is_refused(convert):
     assert "line 5: the line is longer than the limit, 16 MiB" in convert.refusal(CLEAN + "x" * (18 << 20))
 
 
+def test_too_many_columns_are_refused(convert):
+    assert "line 1: the row has more cells than the limit, 100,000" in convert.refusal("," * 100_000 + "x")
+
+
 def test_names_and_headers(convert):
     assert convert("1,2\n", "--no-header") == [{"column_1": [1], "column_2": [2]}]
     assert convert("7,2\n3,4\n", "--header") == [{"7": [3], "2": [4]}]
@@ -192,6 +196,7 @@ def test_a_table_without_rows_leaves_no_target_unless_allowed(convert, content):
         (b"PK\x03\x04\x14\0\0\0", "this is a zip archive"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "this is a Git LFS pointer"),
         ('"a,b\n1,2\n', "line 1: a quote opens here"),
+        ('""é\n', "line 1: text follows a closing quote"),
     ],
 )
 def test_what_is_not_a_table_is_named(convert, content, cause):

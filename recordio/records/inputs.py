@@ -7,7 +7,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeAlias
+from urllib.parse import quote, unquote
 
 from ..errors import DataError, StorageError, UsageError
 from ..runlog import RunLog
@@ -19,6 +21,10 @@ from .names import ShardName
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
+
+
+class MissingShard(DataError):
+    """A set lacks one or more of its files; the place is the first of them."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,7 @@ def _each_once(expanded: list[tuple[str, str]]) -> list[str]:
 class _Resolver:
     def __init__(self, log: RunLog) -> None:
         self.log = log
+        self.is_served = cache(storage.exists)
         self.found = RecordInputs()
         self.listings: dict[str, dict[str, bool]] = {}
         self.entries: dict[str, dict[str, ShardEntry]] = {}
@@ -88,6 +95,8 @@ class _Resolver:
         return self.listings[folder]
 
     def has(self, path: str) -> bool:
+        if storage.is_web(path):  # a web server can't be listed
+            return self.is_served(path)
         folder, name = os.path.split(path)
         return name in self.listing(folder)
 
@@ -136,7 +145,8 @@ class _Resolver:
         return [path for first in sorted(sets) for path in self.shards_of(first)]
 
     def listed_in(self, manifest_path: str, set_path: str) -> list[str]:
-        paths = [os.path.join(os.path.dirname(set_path), name) for name in self.entries_of(manifest_path)]
+        spelled = quote if storage.is_web(set_path) else str
+        paths = [os.path.join(os.path.dirname(set_path), spelled(name)) for name in self.entries_of(manifest_path)]
         missing = [path for path in paths if not self.has(path)]
         if missing:
             self.report_missing(missing)
@@ -165,12 +175,13 @@ class _Resolver:
     def describe(self, path: str) -> RecordFile:
         size = storage.size_of(path)
         shard = names.parse_shard(path)
+        name = unquote(os.path.basename(path)) if storage.is_web(path) else os.path.basename(path)
         for set_path in [] if size is None else [path, shard.stem] if shard and not shard.ending else [path]:
             self.refuse_marked(set_path)
             if not self.has(manifest_path := names.manifest_path(set_path)):
                 continue
             try:
-                if entry := self.entries_of(manifest_path).get(os.path.basename(path)):
+                if entry := self.entries_of(manifest_path).get(name):
                     return RecordFile(path, size, entry, manifest_path)
                 hint = "delete whichever of the two is out of date"
                 raise DataError(f"the file is not listed in its manifest, {manifest_path}", path, hint)
@@ -202,4 +213,4 @@ class _Resolver:
         self.reported.update([shard] if shard else [])
         others = f", and so are {len(missing) - 1:,} more" if len(missing) > 1 else ""
         hint = "--on-error skip reads the shards that are there"
-        self.log.fault(DataError(f"this shard is missing{others}", missing[0], hint))
+        self.log.fault(MissingShard(f"this shard is missing{others}", missing[0], hint))

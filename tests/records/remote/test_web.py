@@ -103,3 +103,12 @@ def test_https_needs_a_trusted_certificate(tmp_path):
     assert (trusting.stdout, trusting.stderr) == (b"5\n", b"")
     assert wary.returncode == 3
     assert b"certificate verify failed" in wary.stderr
+
+
+@pytest.mark.parametrize("form", ["set", "set@2", "_meta/set.json", "set-00000-of-00002 set-00001-of-00002"])
+def test_a_set_is_found_and_held_to_its_manifest(cli, site, form):
+    cli("rewrite", base_file("a"), "-o", "set", "--shards", 2)
+    urls = [f"{site.url}/{name}" for name in form.split()]
+    assert ids(urls) == [0, 1, 2, 3, 4]
+    Path("set-00001-of-00002").write_bytes(b"")
+    assert "its manifest says" in cli("count", *urls, status=1).err

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -164,7 +163,7 @@ class FileReader:
             f"the file has {plural(self._record, 'record')} in {self.file.size:,} bytes, but its manifest says "
             f"{entry.records:,} in {entry.size:,}: the file is truncated or the manifest is stale"
         )
-        hint = f"if the file was replaced on purpose, delete {os.path.normpath(self.file.manifest_path or '')}"
+        hint = f"if the file was replaced on purpose, delete {self.file.manifest_path}"
         self._report(DataError(cause, self._place(window), hint))
 
     def _place(self, window: Window) -> Place:

@@ -88,7 +88,7 @@ def _first_rows(text: Lines, dialect: Dialect) -> Table:
 
 def _find_delimiter(sample: Lines, quotes: bool) -> str:
     """The one that cuts the most rows into the same number of cells, the first row among them if any does."""
-    scores = {}
+    scores: dict[str, tuple[bool, int]] = {}
     for delimiter in (each for each in _DELIMITERS if each.encode() in sample.data):
         if delimiter == "\t" and scores and not _TAB_BETWEEN_VALUES.search(sample.data):
             continue  # it only pads another delimiter

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .._kernel import messages, wire
 from ..errors import DataError
 from ..records.framing import Frames
+from ..runlog import RunLog
 from .schema import KINDS, Kind
 
 
@@ -44,6 +45,17 @@ def parse_record(frames: Frames, row: int) -> Record:
         cause = f"the record is sound, but its payload is no Example or SequenceExample: {preview}"
         raise DataError(cause, frames.place(row), "`recordio inspect` shows what it holds")
     return record
+
+
+def parse_records(frames: Frames, log: RunLog) -> Iterator[tuple[int, Record]]:
+    """Each record with its row. A payload that is no Example goes to `log.fault`."""
+    for row in range(len(frames)):
+        try:
+            record = parse_record(frames, row)
+        except DataError as error:
+            log.fault(error)
+        else:
+            yield row, record
 
 
 def _feature(message: Any) -> Feature:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from .._kernel import texts, wire
-from ..errors import DataError, Place
 from ..example.schema import FeatureInfo, Schema
-from ..example.values import Feature, Record, parse_payload, parse_record
+from ..example.values import Feature, Record, parse_payload, parse_records
 from ..imaging.probe import probe
 from ..records.framing import Frames
 from ..runlog import RunLog
@@ -100,7 +99,7 @@ def summary_csv(layout: CsvLayout, stream: Iterable[Frames], schema: Schema, log
     if columns:
         yield printable(layout.header().decode()[:-1]) + "\n"
     for frames in stream:
-        for _, record in parsed_records(frames, log):
+        for _, record in parse_records(frames, log):
             yield ",".join(_csv_cell(record, name, form, schema.get(name)) for name, form in columns) + "\n"
 
 
@@ -115,14 +114,3 @@ def _csv_cell(record: Record, name: str, form: int, info: FeatureInfo | None) ->
         return texts.csv_text(feature_summary(feature, info))
     summary = cell_summary(feature, info)
     return summary if feature.kind != "bytes" and len(feature.values) == 1 else texts.csv_text(summary)
-
-
-def parsed_records(frames: Frames, log: RunLog) -> Iterator[tuple[Place, Record]]:
-    """A payload that is no Example goes to `log.fault`."""
-    for row in range(len(frames)):
-        try:
-            record = parse_record(frames, row)
-        except DataError as error:
-            log.fault(error)
-        else:
-            yield frames.place(row), record

@@ -8,18 +8,18 @@ from google.protobuf.text_encoding import CEscape
 
 from .._kernel import texts
 from ..example.schema import FeatureInfo, Schema
-from ..example.values import Feature, Record
+from ..example.values import Feature, Record, parse_records
 from ..records.framing import Frames
 from ..runlog import RunLog
 from ..text import printable
-from .summary import chosen, feature_summary, item_summary, parsed_records
+from .summary import chosen, feature_summary, item_summary
 
 
 def text_protos(frames: Frames, names: Sequence[str] | None, log: RunLog, summarise: Schema | None) -> Iterator[str]:
     """Each record between a comment with its place and a blank line. With a schema, long values are summarised."""
-    for place, record in parsed_records(frames, log):
+    for row, record in parse_records(frames, log):
         lines = _lines(chosen(record, names), record.feature_lists is not None, summarise)
-        yield "\n".join([f"# {printable(str(place))}", *lines, "\n"])
+        yield "\n".join([f"# {printable(str(frames.place(row)))}", *lines, "\n"])
 
 
 def _lines(record: Record, is_sequence: bool, summarise: Schema | None) -> Iterator[str]:

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import DataError
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
 from ..records.inputs import Paths
 from ..runlog import RunLog
@@ -43,18 +42,8 @@ def read(
     max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
 ) -> Iterator[dict[str, Any]]:
     """Each Example as a dict of its stored lists. Feature lists are under "@feature_lists"."""
+    from ..example.values import parse_records, plain_values
+
     log = warning_log(on_error, max_errors)
-    return _examples(_stream(paths, log, max_record_size), log)
-
-
-def _examples(stream: Iterator[Frames], log: RunLog) -> Iterator[dict[str, Any]]:
-    from ..example.values import parse_record, plain_values
-
-    for frames in stream:
-        for row in range(len(frames)):
-            try:
-                record = parse_record(frames, row)
-            except DataError as error:
-                log.fault(error)
-            else:
-                yield plain_values(record)
+    stream = _stream(paths, log, max_record_size)
+    return (plain_values(record) for frames in stream for _, record in parse_records(frames, log))

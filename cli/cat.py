@@ -15,7 +15,7 @@ from recordio.sources.tfrecord import RecordSource
 from . import console
 from .options import error_policy, record_inputs, threads_option
 from .progress import progress
-from .selection import features_option, where_option
+from .selection import features_option, limit_option, skip_option, where_option
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 
 @click.command()
 @record_inputs
-@click.option("-n", "limit", type=click.IntRange(0), metavar="N", help="Print at most N records.")
-@click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N (that match).")
+@limit_option("Print at most N records.")
+@skip_option
 @features_option("Print only these features.")
 @where_option
-@click.option("--format", type=click.Choice(FORMATS), default="jsonl", help="[default: jsonl]")
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), default="jsonl", help="[default: jsonl]")
 @error_policy
 @threads_option
 @console.quiet_option

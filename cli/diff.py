@@ -16,7 +16,7 @@ from recordio.text import plural, printable
 from . import console
 from .options import AnyPath, error_policy, json_option, max_record_size_option, print_notes, threads_option
 from .progress import progress
-from .selection import features_option
+from .selection import features_option, limit_option
 
 _MAX_FEATURES_SHOWN = 20
 
@@ -27,7 +27,7 @@ _MAX_FEATURES_SHOWN = 20
 @click.option("--ignore-order", is_flag=True, help="Match records wherever they lie. Repeats count.")
 @click.option("--overlap", is_flag=True, help="Find the records that both have, and exit 1 if there are any.")
 @features_option("Compare only these features.")
-@click.option("-n", "limit", type=click.IntRange(0), default=5, metavar="N", help="Show N records.  [default: 5]")
+@limit_option("Show N records.  [default: 5]", default=5)
 @max_record_size_option
 @error_policy
 @threads_option

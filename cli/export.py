@@ -14,9 +14,18 @@ from recordio.sources.tfrecord import RecordSource
 from recordio.text import human_size, plural
 
 from . import console
-from .options import AnyPath, CommaList, error_policy, json_option, record_inputs, threads_option
+from .options import (
+    allow_empty_option,
+    error_policy,
+    json_option,
+    no_sync_option,
+    output_option,
+    record_inputs,
+    refuse_json_beside,
+    threads_option,
+)
 from .progress import progress
-from .selection import where_option
+from .selection import features_option, limit_option, shape_option, where_option
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
@@ -24,17 +33,17 @@ if TYPE_CHECKING:
 
 @click.command()
 @record_inputs
-@click.option("-o", "--output", required=True, type=AnyPath(), metavar="OUT", help="A file or folder; - is stdout.")
+@output_option("A file or folder; - is stdout.", required=True)
 @click.option(
     "--format", "file_format", type=click.Choice(FORMATS, case_sensitive=False), help="[default: told from OUT's name]"
 )
 @where_option
-@click.option("--features", type=CommaList(), help="Write only these features.")
-@click.option("-n", "limit", type=click.IntRange(0), metavar="N", help="Stop after N records.")
-@click.option("--shape", metavar="HxWxC", help="Images: the shape of raw pixels; CxHxW for channel-first.")
+@features_option("Write only these features.")
+@limit_option("Write at most N records.")
+@shape_option
 @click.option("--label", metavar="FEATURE", help="Images: the feature that names the folders.")
-@click.option("--allow-empty", is_flag=True, help="Write the output even if there are no records.")
-@click.option("--no-sync", is_flag=True, help="Skip fsync: faster, but a power cut may lose the output.")
+@allow_empty_option
+@no_sync_option
 @error_policy
 @threads_option
 @json_option
@@ -66,8 +75,7 @@ def command(
     """
     started = time.perf_counter()
     target = Target.named(output, file_format, shape=shape, label=label, sync=not no_sync)
-    if output == "-" and as_json:
-        raise UsageError("the records and the --json report can't both go to standard output")
+    refuse_json_beside(output, as_json)
     if output == "-" and target.format not in TEXT_FORMATS and sys.stdout.isatty():
         raise UsageError(f"{target.format} is binary, and standard output is a terminal", hint="name a file with -o")
     selection = Selection(RecordSource(files, log, max_record_size), threads, where, features, limit, allow_empty)

@@ -8,14 +8,14 @@ from recordio.sources.tfrecord import RecordSource
 from recordio.text import plural
 
 from . import console
-from .options import AnyPath, json_option, record_inputs, threads_option
+from .options import json_option, no_sync_option, output_option, record_inputs, refuse_json_beside, threads_option
 from .progress import progress
 
 
 @click.command()
 @record_inputs
-@click.option("-o", "--output", type=AnyPath(), metavar="OUT", help="Write one file's index here; - is stdout.")
-@click.option("--no-sync", is_flag=True, help="Skip fsync.")
+@output_option("Write one file's index here; - is stdout.")
+@no_sync_option
 @threads_option
 @json_option
 @console.quiet_option
@@ -31,8 +31,7 @@ def command(
       recordio index train.tfrecords@4
       recordio index /mnt/read-only/train.tfrecords -o train.idx
     """
-    if output == "-" and as_json:
-        raise click.UsageError("The index and the --json report can't both go to standard output.")
+    refuse_json_beside(output, as_json, "index")
     log = RunLog()
     with progress(log):
         done = list(write_indexes(RecordSource(files, log, max_record_size), output, not no_sync, threads, log))

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, TypeAlias
 
 import click
 
+from recordio.errors import UsageError
 from recordio.records.framing import DEFAULT_MAX_RECORD_SIZE
 from recordio.runlog import RunLog
 from recordio.text import plural
@@ -64,6 +66,30 @@ class AnyPath(click.Path):
 def paths_argument(name: str, metavar: str) -> Decorator:
     return click.argument(name, metavar=metavar, nargs=-1, required=True, type=AnyPath())
 
+
+def names_option(flag: str, help: str) -> Decorator:
+    """A comma list that may be repeated. Passes each name once, or None if the option is not given."""
+
+    def joined(_: click.Context, __: click.Parameter, lists: tuple[list[str], ...]) -> list[str] | None:
+        return list(dict.fromkeys(chain(*lists))) or None
+
+    return click.option(flag, type=CommaList(), multiple=True, callback=joined, help=help)
+
+
+def output_option(help: str, *names: str, required: bool = False) -> Decorator:
+    return click.option("-o", "--output", *names, required=required, type=AnyPath(), metavar="OUT", help=help)
+
+
+def refuse_json_beside(output: str | None, as_json: bool, what: str = "records") -> None:
+    if output == "-" and as_json:
+        raise UsageError(f"the {what} and the --json report can't both go to standard output")
+
+
+no_sync_option = click.option(
+    "--no-sync", is_flag=True, help="Skip fsync: faster, but a power cut may lose the output."
+)
+
+allow_empty_option = click.option("--allow-empty", is_flag=True, help="Write the output even if there are no records.")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 

@@ -1,4 +1,4 @@
-"""Options that name features, and may each be repeated."""
+"""The --rename option."""
 
 from __future__ import annotations
 
@@ -6,14 +6,7 @@ from itertools import chain
 
 import click
 
-from .options import CommaList, Decorator
-
-
-def names_option(flag: str, summary: str) -> Decorator:
-    """Passes a list of names, or None if the option is not given."""
-    return click.option(
-        flag, type=CommaList(), multiple=True, callback=lambda _, __, lists: list(chain(*lists)) or None, help=summary
-    )
+from .options import CommaList
 
 
 def _new_names(_: click.Context, __: click.Parameter, lists: tuple[list[str], ...]) -> dict[str, str]:

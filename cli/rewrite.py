@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -9,9 +8,9 @@ from recordio.runlog import RunLog
 from recordio.sources.rewritten import RewrittenSource
 from recordio.sources.tfrecord import RecordSource
 
-from .options import record_inputs
-from .renaming import names_option, rename_option
-from .selection import where_option
+from .options import names_option, record_inputs
+from .renaming import rename_option
+from .selection import features_option, limit_option, where_option
 from .writing import Writing, converter
 
 if TYPE_CHECKING:
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
 @click.command()
 @record_inputs
 @where_option
-@names_option("--features", "Keep only these features.")
+@features_option("Keep only these features.")
 @names_option("--drop", "Leave out these features.")
 @rename_option
 @click.option("--dedupe", is_flag=True, help="Keep only the first of records with equal content.")
-@click.option("-n", "count", type=click.IntRange(0), metavar="N", help="Write at most N records, after any shuffle.")
+@limit_option("Write at most N records, after any shuffle.")  # it reaches `writing.output`
 @converter
 def command(
     files: tuple[str, ...],
@@ -35,7 +34,6 @@ def command(
     drop: list[str] | None,
     rename: dict[str, str],
     dedupe: bool,
-    count: int | None,
     writing: Writing,
     log: RunLog,
 ) -> None:
@@ -57,5 +55,4 @@ def command(
 
         edits = Edits(features, drop or (), rename)
     records = RecordSource(files, log, max_record_size)
-    writing.output = replace(writing.output, limit=count)
     writing.write(RewrittenSource(records, log, where=where, edits=edits, dedupe=dedupe, threads=writing.threads), log)

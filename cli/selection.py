@@ -10,17 +10,27 @@ import click
 from recordio.errors import DataError
 
 from . import console
-from .options import CommaList, Decorator, Function
+from .options import Decorator, Function, names_option
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
 
 
 def features_option(help: str) -> Decorator:
-    """Passes `features`, a list without repeats, or None."""
-    return click.option(
-        "--features", type=CommaList(), callback=lambda _, __, names: names and list(dict.fromkeys(names)), help=help
-    )
+    return names_option("--features", help)
+
+
+def limit_option(help: str, default: int | None = None) -> Decorator:
+    return click.option("-n", "limit", type=click.IntRange(0), default=default, metavar="N", help=help)
+
+
+skip_option = click.option(
+    "--skip", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N records (that match)."
+)
+
+shape_option = click.option(
+    "--shape", metavar="HxWxC", help="The shape of raw pixels: HxW, HxWxC, or CxHxW for channel-first."
+)
 
 
 def _note_complaints(where: Where | None) -> None:

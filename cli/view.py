@@ -12,9 +12,9 @@ from recordio.sources.tfrecord import RecordSource
 from recordio.text import plural
 
 from . import console
-from .options import AnyPath, CommaList, error_policy, json_option, record_inputs
+from .options import error_policy, json_option, output_option, record_inputs
 from .progress import progress
-from .selection import where_option
+from .selection import features_option, shape_option, skip_option, where_option
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 @click.command()
 @record_inputs
-@click.option("-o", "--output", type=AnyPath(), metavar="OUT", help="A .png sheet or an .html page.")
+@output_option("A .png sheet or an .html page.")
 @click.option(
     "-n", "count", type=click.IntRange(1, MAX_TILES), metavar="N", help="Show N pictures.  [default: 24; 4 without -o]"
 )
-@click.option("--skip", type=click.IntRange(0), default=0, metavar="N", help="Pass over the first N records.")
+@skip_option
 @where_option
-@click.option("--features", type=CommaList(), help="Show every picture of these features.")
-@click.option("--shape", metavar="HxWxC", help="The shape of raw pixels: HxW, HxWxC, or CxHxW for channel-first.")
+@features_option("Show every picture of these features.")
+@shape_option
 @click.option("--label", metavar="FEATURE", help="Caption the pictures with this feature.")
 @error_policy
 @json_option

@@ -5,14 +5,15 @@ import click
 from recordio.runlog import RunLog
 from recordio.sources.arrays.source import ArraysSource
 
-from ..options import paths_argument
-from ..renaming import names_option, rename_option
+from ..options import names_option, paths_argument
+from ..renaming import rename_option
+from ..selection import features_option
 from ..writing import Writing, converter
 
 
 @click.command()
 @paths_argument("sources", "[NAME=]SRC...")
-@names_option("--features", "Convert only these arrays.")
+@features_option("Convert only these arrays.")
 @rename_option
 @names_option("--raw", "Store these features exactly, as bytes, whatever their type.")
 @converter

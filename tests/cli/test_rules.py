@@ -11,7 +11,7 @@ import pytest
 
 from recordio_cli.convert import FORMATS
 from recordio_cli.main import COMMANDS
-from support import COMMAND, SAMPLES, base_file, flip, frame, ids, spawn
+from support import COMMAND, SAMPLES, base_file, flip, frame, ids, spawn, write_examples
 
 EVERY_COMMAND = [[], *([name] for name in COMMANDS), *(["convert", name] for name in FORMATS)]
 READERS = {
@@ -167,3 +167,22 @@ def test_a_command_imports_only_what_it_uses(arguments, unused):
     script = "import sys; from recordio_cli.main import run; run(sys.argv[1:]); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).splitlines()[-1].split()
     assert not {"numpy", "pyarrow", "rich", "PIL", *unused} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["cat", "f"],
+        ["export", "f", "-o", "-", "--format", "jsonl"],
+        ["rewrite", "f", "-o", "out"],
+        ["convert", "csv", "f.csv", "-o", "out"],
+        ["convert", "jsonl", "f.jsonl", "-o", "out"],
+    ],
+    ids=" ".join,
+)
+def test_a_repeated_features_option_adds_to_the_list(cli, command):
+    write_examples("f", [{"a": 1, "b": 2, "c": 3, "d": 4}])
+    Path("f.csv").write_text("a,b,c,d\n1,2,3,4\n")
+    Path("f.jsonl").write_text('{"a": 1, "b": 2, "c": 3, "d": 4}\n')
+    result = cli(*command, "--features", "a,b", "--features", "b, d")
+    assert (cli("cat", "out") if "out" in command else result).json == {"a": [1], "b": [2], "d": [4]}

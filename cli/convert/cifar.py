@@ -1,21 +1,19 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import click
 
 from recordio.runlog import RunLog
-from recordio.sinks.tfrecord import Job
-from recordio.sources.cifar.files import SPLITS, find_files
+from recordio.sources.cifar.files import find_files
 from recordio.sources.cifar.source import CifarSource
 
 from ..options import paths_argument
 from ..writing import Writing, converter
+from .splits import split_option, write_splits
 
 
 @click.command()
 @paths_argument("sources", "SRC...")
-@click.option("--split", type=click.Choice([*SPLITS, "all"]), help="[default for a folder or archive: train]")
+@split_option
 @click.option("--variant", type=click.Choice([10, 100]), help="CIFAR-10 or -100.  [default: told from the files]")
 @converter
 def command(sources: tuple[str, ...], split: str | None, variant: int | None, writing: Writing, log: RunLog) -> None:
@@ -31,8 +29,4 @@ def command(sources: tuple[str, ...], split: str | None, variant: int | None, wr
       recordio convert cifar test_batch.bin -o test.tfrecords.gz
     """
     files = find_files(sources, log)
-    splits: Sequence[str | None] = [split]
-    if writing.output.has_split_field and split in (None, "all"):
-        splits = [name for name in SPLITS if any(file.split == name for file in files.data)] or ["train"]
-    jobs = [Job(CifarSource(files, log, name, variant), writing.output.for_split(name or "")) for name in splits]
-    writing.report(writing.run(jobs, log), log)
+    write_splits(files.data, split, lambda name: CifarSource(files, log, name, variant), writing, log)

@@ -24,8 +24,7 @@ from ..records.window import CHUNK_SIZE
 from ..runlog import RunLog
 from .base import ColumnSource, file_parts
 from .fixed_length import gzip_errors, numbered_from
-
-SPLITS = ("train", "test")
+from .splits import of_split
 
 _SIDES = "height", "width", "channels"
 _IDX_NAME = re.compile(r"(?P<stem>.*?)[-_.]?(?P<role>images|labels)[-_.]idx\d[-_.]ubyte(?:\.gz)?", re.IGNORECASE)
@@ -70,24 +69,6 @@ class MnistPart(NamedTuple):
 class MnistFiles(NamedTuple):
     parts: list[MnistPart]
     folders: list[str]
-
-    def of_split(self, split: str | None, log: RunLog) -> list[MnistPart]:
-        """As for CIFAR: a folder means its train split, and test is mixed in only on request."""
-        present = {part.split for part in self.parts}
-        if split is None and "test" in present and (self.folders or "train" in present):
-            if not self.folders:
-                hint = "choose with --split, or write both with {split} in the output"
-                raise UsageError("the inputs mix train and test files", hint=hint)
-            split = "train"
-            log.tally("only the train split was read; for the test split use --split, or {split} in the output")
-        if split in (None, "all"):
-            return self.parts
-        if None in present:
-            unknown = next(part.path for part in self.parts if not part.split)
-            raise UsageError("its name does not tell which split it is", unknown, "convert it by itself")
-        if split not in present:
-            raise DataError(f"there are no files of the {split} split", self.parts[0].path, "choose with --split")
-        return [part for part in self.parts if part.split == split]
 
 
 def find_files(paths: Paths, log: RunLog) -> MnistFiles:
@@ -194,7 +175,7 @@ class MnistSource(ColumnSource[MnistPart, _Chunk]):
     unit = "records"
 
     def __init__(self, files: MnistFiles, log: RunLog, split: str | None = None) -> None:
-        self.parts = files.of_split(split, log)
+        self.parts = of_split(files.parts, split, next(iter(files.folders), None), log)
         self._folders = files.folders
         shape: tuple[int, ...] | None = self.parts[0].picture_shape
         for part in self.parts:

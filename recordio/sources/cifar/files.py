@@ -1,4 +1,4 @@
-"""Finding CIFAR's files in folders and archives, and choosing a split."""
+"""Finding CIFAR's files in folders and archives."""
 
 from __future__ import annotations
 
@@ -13,14 +13,13 @@ from gzip import BadGzipFile
 from itertools import groupby
 from typing import IO
 
-from ...errors import DataError, UsageError
+from ...errors import DataError
 from ...records import storage
 from ...records.inputs import Paths, as_paths
 from ...records.lookup import size_if_any
 from ...runlog import RunLog
 from ..base import file_parts
 
-SPLITS = ("train", "test")
 META_NAMES = ("batches.meta.txt", "fine_label_names.txt", "coarse_label_names.txt", "batches.meta", "meta")
 
 _OFFICIAL = re.compile(r"(?:(?P<train>data_batch_\d+|train)|(?P<test>test_batch|test))(?:\.bin)?", re.IGNORECASE)
@@ -57,28 +56,7 @@ class CifarFiles:
     data: list[CifarFile] = field(default_factory=list)
     metas: dict[str, bytes] = field(default_factory=dict)  # content by path
     dependencies: list[str] = field(default_factory=list)
-    has_collection: bool = False  # a folder or an archive was given
-
-    def of_split(self, split: str | None, log: RunLog) -> list[CifarFile]:
-        present = {file.split for file in self.data}
-        if split is None and self.has_collection and "train" in present:
-            split = "train"
-            if "test" in present:
-                log.tally("only the train split was read; for the test split use --split, or {split} in the output")
-        elif split is None and present >= set(SPLITS):
-            hint = "choose with --split train, test or all, or write both with {split} in the output"
-            raise UsageError("the inputs mix CIFAR's train and test files", hint=hint)
-        elif split is None and self.has_collection and "test" in present:
-            raise DataError("there are only test files", self.dependencies[0], "read them with --split test")
-        if split in (None, "all"):
-            return self.data
-        if split not in SPLITS:
-            raise UsageError(f"split must be train, test or all, not {split!r}")
-        if unknown := [file.path for file in self.data if not file.split]:
-            raise UsageError("its name does not tell which split it is", unknown[0], "convert it by itself")
-        if split not in present:
-            raise DataError(f"there are no files of the {split} split", self.dependencies[0])
-        return [file for file in self.data if file.split == split]
+    collection: str | None = None  # the first folder or archive that was given
 
 
 def find_files(paths: Paths, log: RunLog) -> CifarFiles:
@@ -136,7 +114,7 @@ def _add_file(found: CifarFiles, path: str, log: RunLog) -> None:
 
 def _add_folder(found: CifarFiles, folder: str, log: RunLog) -> None:
     listing = storage.list_folder(folder)
-    found.has_collection = True
+    found.collection = found.collection or folder
     found.dependencies.append(folder)
     names = _data_names((name for name, is_folder in listing.items() if not is_folder), folder, log)
     for name in names:
@@ -163,7 +141,7 @@ def _add_archive(found: CifarFiles, path: str, log: RunLog) -> None:
                 members[member.name] = CifarFile(inner, member.size, content.read(_HEAD_SIZE), path, member)
         _check_end(archive)
     found.data += [members[name] for name in _data_names(members, path, log)]
-    found.has_collection = True
+    found.collection = found.collection or path
 
 
 def _check_end(archive: tarfile.TarFile) -> None:

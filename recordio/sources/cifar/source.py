@@ -14,7 +14,8 @@ from ...example.schema import FeatureInfo
 from ...records.window import CHUNK_SIZE
 from ...runlog import RunLog
 from ..base import ColumnSource
-from ..fixed_length import read_rows, short_record
+from ..fixed_length import numbered_from, read_rows, short_record
+from ..splits import of_split
 from .files import CifarFile, CifarFiles, open_each
 from .pickles import PICTURE_SIZE, label_array, load_dict, planar_rows, stored_pictures
 from .variants import VARIANTS, choose_variant, label_names
@@ -31,7 +32,7 @@ class _Chunk(NamedTuple):
 
 class CifarSource(ColumnSource[CifarFile, _Chunk]):
     def __init__(self, files: CifarFiles, log: RunLog, split: str | None = None, variant: int | None = None) -> None:
-        self.parts = files.of_split(split, log)
+        self.parts = of_split(files.data, split, files.collection, log)
         self.variant = choose_variant(self.parts, variant)
         unread = {file.path for file in files.data} - {file.path for file in self.parts}
         self._dependencies = [path for path in files.dependencies if path not in unread]
@@ -82,7 +83,7 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
         for start in range(0, len(pictures), step):
             rows = slice(start, start + step)
             planes, causes = planar_rows(pictures[rows])
-            yield _Chunk(planes, [column[rows] for column in labels], _counting_from(path, start), causes)
+            yield _Chunk(planes, [column[rows] for column in labels], numbered_from(path, start), causes)
 
     def decode(self, chunk: _Chunk, log: RunLog) -> Batch:
         rows, labels, place, _ = self._without_bad_rows(chunk, log)
@@ -109,7 +110,3 @@ class CifarSource(ColumnSource[CifarFile, _Chunk]):
         kept = np.delete(np.arange(len(chunk.rows)), list(causes))
         labels = [values[kept] for values in chunk.labels]
         return _Chunk(chunk.rows[kept], labels, lambda row: place(int(kept[row])), {})
-
-
-def _counting_from(path: str, first: int) -> Locator:
-    return lambda row: Place(path, record=first + row)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..errors import DataError, Place
 from ..records.framing import Frames
 from ..records.inputs import Paths, RecordFile
-from ..records.reader import Damage, FileReader
+from ..records.reader import Damage, FileReader, RecordTooLong
 from ..runlog import RunLog
 from .base import FrameSource
 from .tfrecord import RecordSource
@@ -54,7 +54,7 @@ class SalvagedSource(FrameSource[RecordFile, Frames]):
             self.other_faults.append(fault)
             return
         loss = Loss(place.path, place.record, place.offset, fault.end or 0, fault.cause)
-        if "--max-record-size" in (fault.hint or "") and loss.end - loss.start > self._max_record_size:
+        if isinstance(fault, RecordTooLong) and loss.end - loss.start > self._max_record_size:
             raise fault  # the record may well be intact
         self._first_damage = self._first_damage or fault
         self.losses.append(loss)
@@ -64,7 +64,7 @@ class SalvagedSource(FrameSource[RecordFile, Frames]):
             yield from self._read(file, log)
         fault = self._first_damage or next(iter(self.other_faults), None)
         if fault and not self._allow_empty and not any(reading.records for reading in self.readings):
-            hint = None if "recordio repair" in (fault.hint or "") else fault.hint
+            hint = None if type(fault) is Damage else fault.hint  # plain damage would suggest a repair
             raise DataError(f"{fault.cause}; there is no intact record to save", fault.place, hint)
 
     def _read(self, file: RecordFile, log: RunLog) -> Iterator[Frames]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import Place
+from ...records.inputs import MissingShard
 from ...records.names import parse_shard
 from ...text import plural
 from .contents import Contents
@@ -77,7 +78,7 @@ class _Finder:
 
     def files(self) -> Iterator[Finding]:
         for fault in self.inspection.input_faults:
-            code = "missing_shard" if "shard is missing" in fault.cause else "file_set"
+            code = "missing_shard" if isinstance(fault, MissingShard) else "file_set"
             hint = f"; {fault.hint}" if fault.hint and code == "file_set" else ""
             yield Finding(code, f"{fault.headline}{hint}.", self.command("verify"), place=fault.place)
         for read in self.inspection.files:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...errors import DataError, Place
 from ...example.columns import DTYPES, Array
+from ...example.protos import parse_tensor
 from ...example.raw_shapes import likely_picture_shapes, stated_shape
 from ...example.schema import FeatureInfo, Schema
 from ...example.values import Feature, Record
@@ -21,7 +22,6 @@ from ..probe import probe, sniff
 from .annotations import Features, find_file_name, find_label
 from .picture import ImageFile, Picture
 from .raw import Layout, from_base64, from_wide_values, is_plain_text
-from .tensors import tensor_array
 
 # A search for pictures gives up after this many records without one.
 SEARCHED_RECORDS = 1000
@@ -177,8 +177,8 @@ class _Reader:
 
     def _from_raw(self, name: str, data: bytes, layout: Layout | None, is_expected: bool) -> list[Picture]:
         fits = bool(layout and layout.size == len(data))
-        if (tensor := tensor_array(data)) is not None:
-            return self._from_array(name, tensor.reshape(-1), tensor.shape, layout, is_expected)
+        if (tensor := parse_tensor(data)) and (array := tensor.array()) is not None:
+            return self._from_array(name, array.reshape(-1), array.shape, layout, is_expected)
         if layout and (spelled := from_base64(data, layout.size)) is not None:
             return self._from_array(name, spelled, None, layout, is_expected)
         # A picture of middling tones is all printable too, but is longer than a path or a digest.

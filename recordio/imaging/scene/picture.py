@@ -12,6 +12,7 @@ from PIL import Image
 from ...example.columns import Array
 from ...example.raw_shapes import Shape
 from ..pixels import decode_mask, decode_pixels, open_picture
+from .raw import roughness
 
 # Planes read as interleaved pixels are about twice as rough as the true picture.
 _SCRAMBLED_ROUGHNESS = 1.4
@@ -69,13 +70,9 @@ class Picture:
         """Whether these raw values make a much smoother picture as three planes."""
         if isinstance(self.content, ImageFile) or self.shape[2] != 3 or min(self.shape[:2]) < 8:
             return False
-        levels = _eight_bit(self.content).astype(np.int16)
+        levels = _eight_bit(self.content)
         planes = levels.reshape(3, *self.shape[:2]).transpose(1, 2, 0)
-        return _roughness(levels) > _SCRAMBLED_ROUGHNESS * _roughness(planes)
-
-
-def _roughness(levels: Array) -> float:
-    return sum(float(np.abs(np.diff(levels, axis=axis)).mean()) for axis in (0, 1))
+        return roughness(levels) > _SCRAMBLED_ROUGHNESS * roughness(planes)
 
 
 def _are_whole_up_to(values: Array, top: int) -> bool:

@@ -81,3 +81,9 @@ def from_wide_values(data: bytes, size: int) -> Array | None:
         return None
     integers = np.frombuffer(data, f"<u{width}")
     return integers if integers.max() < 2**16 else np.frombuffer(data, _FLOAT_OF_WIDTH[width])
+
+
+def roughness(picture: Array) -> float:
+    """How much neighbouring 8-bit pixels differ. A wrong layout makes a picture rougher."""
+    levels = picture.astype(np.int16)
+    return sum(float(np.abs(np.diff(levels, axis=axis)).mean()) for axis in (0, 1))

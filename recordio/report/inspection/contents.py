@@ -9,8 +9,9 @@ import numpy as np
 
 from ... import _kernel
 from ...example.columns import Array, Column
+from ...example.protos import parse_tensor
 from ...imaging.probe import probe
-from .protos import is_text, preview, tensor_type
+from .protos import is_text, preview
 from .tallies import Span, Tally, joined
 
 MAX_SHAPES = 1000
@@ -74,14 +75,14 @@ class Contents:
         heads = _heads(column, items, _TENSOR_HEAD_SIZE)
         heads[np.arange(_TENSOR_HEAD_SIZE) - 4 >= heads[:, 3:4]] = 0
         _, firsts, groups, counts = np.unique(heads.view(f"V{_TENSOR_HEAD_SIZE}").ravel(), True, True, True)
-        tensors = [tensor_type(column.item(item)) for item in items[firsts]]
+        tensors = [parse_tensor(column.item(item)) for item in items[firsts]]
         unknown[items] = np.array([tensor is None for tensor in tensors])[groups]
         shapes: Counter[tuple[int, ...]] = Counter()
         for tensor, count in zip(tensors, counts.tolist(), strict=True):
             if tensor:
                 self.types["tensor"] += count
-                self.tensor_dtypes[tensor[0]] += count
-                shapes[tensor[1]] += count
+                self.tensor_dtypes[tensor.dtype] += count
+                shapes[tensor.shape] += count
         self.add_shapes(shapes)
 
     def add_shapes(self, shapes: Counter[tuple[int, ...]]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from ...example.columns import Array, Batch, Column
 from ...example.raw_shapes import CHANNEL_COUNTS, Shape, likely_picture_shapes, shape_features, shape_list_names
 from ...example.schema import FeatureInfo
+from ...imaging.scene.raw import roughness
 
 ITEM_SIZES = {
     **dict.fromkeys(("bool", "int8", "uint8"), 1),
@@ -125,12 +126,8 @@ def _smoothest(data: Array, shapes: list[Shape]) -> Layout:
         if channels == 3 and (pixels[..., 0] != pixels[..., 1]).any():
             readings[True] = data.reshape(channels, height, width).transpose(1, 2, 0)
         for channels_first, picture in readings.items():
-            if (roughness := _roughness(picture)) < bar:
+            middle = picture[max(height // 2 - 64, 0) :][:128]
+            if (found := roughness(middle)) < bar:
                 # A less usual reading must be clearly better.
-                best, bar = Layout((height, width, channels), channels_first), 0.8 * roughness
+                best, bar = Layout((height, width, channels), channels_first), 0.8 * found
     return best
-
-
-def _roughness(picture: Array) -> float:
-    middle = picture[max(len(picture) // 2 - 64, 0) :][:128].astype(np.int16)
-    return float(sum(np.abs(np.diff(middle, axis=axis)).mean() for axis in (0, 1)))

@@ -15,7 +15,7 @@ from ...example.values import Record, parse_payload, serialize_record
 from ...records.framing import Frames
 from .boxes import box_faults
 from .features import FeatureProfile, Key, profile_feature
-from .runs import columns_of, rows_by_kinds, runs
+from .runs import rows_by_kinds, runs
 from .tallies import Order, Sighting, Sightings
 
 MAX_FEATURES = 5000
@@ -113,9 +113,9 @@ class ChunkProfiler:
         return [key.name for key, feature in self.profile.features.items() if len(feature.by_kind) > 1]
 
     def _add(self, run: Frames, batch: Batch | None, in_order: bool = True) -> None:
-        if batch and not _has_messages_for_keys(batch):
+        if batch:
             self.profile.merge(self._profile_of(batch, in_order))
-        elif not batch and (record := parse_payload(run.payload(0))):
+        elif record := parse_payload(run.payload(0)):
             self._add_with_mixed_lists(run, record)
         else:
             self.profile.payloads["other"] += len(run)
@@ -162,9 +162,3 @@ class ChunkProfiler:
         for name in mixed:
             if feature := self.profile.features.get(Key(name, True)):
                 feature.sightings.add("mixed_steps", Sighting(1, run.place(0)))
-
-
-def _has_messages_for_keys(batch: Batch) -> bool:
-    """A message that holds Examples, such as a ranking list, can parse as one whose keys are its features."""
-    columns = columns_of(batch)
-    return bool(columns) and all(name.startswith("\n") and not column.kind for name, column in columns)

@@ -202,3 +202,10 @@ def test_sparse_records_are_read_in_slices(inspect):
     features = inspect("f")["features"]
     assert {each["present"] for each in features.values()} == {25}
     assert (len(features), features["k99"]["max"]) == (100, 2499)
+
+
+def test_a_list_of_examples_is_another_payload_type(inspect, kernel):
+    example = serialize_record(Record({"id": Feature("int64", [1])}))
+    for payload in field(1, example), field(1, example) * 2 + field(2, example):
+        report = inspect(write_payloads("f", [payload] * 3))
+        assert (report["payload"], report["features"]) == ("other", {})

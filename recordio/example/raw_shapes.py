@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Shape: TypeAlias = tuple[int, int, int]
 
 CHANNEL_COUNTS = (3, 1, 4)
-_SMALLEST_SIDE = 8
+SMALLEST_SIDE = 8
 _ASPECTS = ((1, 1), (3, 4), (9, 16), (2, 3), (1, 2))
 _SPELLINGS = (
     ("height", "rows", "h"),
@@ -28,7 +28,7 @@ def likely_picture_shapes(byte_count: int) -> list[Shape]:
     for tall, wide in _ASPECTS:
         for channels in CHANNEL_COUNTS:
             unit = math.isqrt(byte_count // (tall * wide * channels))
-            if unit * tall >= _SMALLEST_SIDE and unit * tall * unit * wide * channels == byte_count:
+            if unit * tall >= SMALLEST_SIDE and unit * tall * unit * wide * channels == byte_count:
                 shapes.append((unit * tall, unit * wide, channels))
     return shapes
 

@@ -16,6 +16,7 @@ _SIGNATURES = {
     "bmp": {0: b"BM", 6: bytes(4)},
 }
 FORMATS = ("", *_SIGNATURES)
+TENSORFLOW_FORMATS = frozenset({"jpeg", "png", "gif", "bmp", "webp"})  # what tf.io.decode_image reads
 
 
 def image_formats(column: Column) -> Array:

@@ -19,6 +19,7 @@ from .. import _kernel
 from ..errors import DataError, Place, UsageError, needs_extra
 from ..example.columns import Batch, Column
 from ..example.schema import FeatureInfo, common_shape
+from ..example.signatures import TENSORFLOW_FORMATS
 from ..pipeline.engine import ordered_map
 from ..records import storage
 from ..records.inputs import Paths, as_paths
@@ -27,7 +28,6 @@ from ..runlog import RunLog
 from .base import ColumnSource, FilePart, SchemaChanged, file_parts
 
 _SIDES = "height", "width", "channels"
-_TENSORFLOW_FORMATS = "jpeg", "png", "gif", "bmp", "webp"
 _BYTES_PER_ENTRY = 256  # what Python's objects add, so that a chunk of tiny entries stays small
 _FORMS = {
     "raw": FeatureInfo("bytes", dtype="uint8"),
@@ -194,7 +194,7 @@ class LmdbSource(ColumnSource[FilePart, _Chunk]):
         if self._form == "float":
             return {"data": Column.of_lists("float", [datum.content for datum in datums])}
         if self._form == "encoded":
-            odd = sum(datum.format not in _TENSORFLOW_FORMATS for datum in datums)
+            odd = sum(datum.format not in TENSORFLOW_FORMATS for datum in datums)
             log.tally("{count} picture(s) are in a format that TensorFlow can't decode; see the feature 'format'", odd)
             formats = Column.of_bytes([str(datum.format).encode() for datum in datums])
             return {"image": Column.of_bytes([datum.content for datum in datums]), "format": formats}

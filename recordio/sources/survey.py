@@ -8,12 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..example.columns import Batch
-from ..example.survey import FeatureSurvey, Survey
+from ..example.survey import Survey
 from ..pipeline.engine import ordered_map
 from ..runlog import RunLog
 from .base import AnySource
-
-__all__ = ["FeatureSurvey", "Survey", "survey"]
 
 
 def survey(

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from recordio.errors import DataError
+from recordio.example.survey import FeatureSurvey
 from recordio.example.values import Feature, Record, serialize_record
 from recordio.runlog import RunLog
-from recordio.sources.survey import FeatureSurvey, survey
+from recordio.sources.survey import survey
 from recordio.sources.tfrecord import RecordSource
 from support import write_examples, write_payloads
 

@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import DataError, Place
 from ...example.columns import DTYPES, Array
 from ...example.protos import parse_tensor
-from ...example.raw_shapes import likely_picture_shapes, stated_shape
+from ...example.raw_shapes import SMALLEST_SIDE, likely_picture_shapes, stated_shape
 from ...example.schema import FeatureInfo, Schema
 from ...example.values import Feature, Record
 from ...runlog import RunLog
@@ -35,7 +35,6 @@ _MASK_NAME = re.compile(
 )
 _USUAL_NAMES = "image", "image/encoded", "image_raw"
 # Under a name that does not say so, a smaller array is more likely a table than a picture.
-_SMALLEST_SIDE = 8
 _LONGEST_NAME = 255
 
 
@@ -123,7 +122,7 @@ class _Reader:
     def pictures(self, name: str, is_first: bool) -> list[Picture]:
         kind, values = self.features[name]
         # Numbers under such a name, as `key_frames` or `mean_rgb`, are often something else.
-        is_named = _says_picture(name) and (kind == "bytes" or (is_first and len(values) >= _SMALLEST_SIDE**2))
+        is_named = _says_picture(name) and (kind == "bytes" or (is_first and len(values) >= SMALLEST_SIDE**2))
         is_expected = is_named or self.finder.names is not None or self._info(name).encoding == "image"
         stated = stated_shape(self.features, name) if kind == "bytes" or len(values) > 1 else None
         return self._read(name, self.finder.layout or (stated and Layout.of(stated)), is_expected)
@@ -140,7 +139,7 @@ class _Reader:
             picture
             and not masks
             and kind == "bytes"
-            and len(values[0]) >= _SMALLEST_SIDE**2
+            and len(values[0]) >= SMALLEST_SIDE**2
             and not is_plain_text(values[0])
         ):
             self.log.tally(f"records whose {name!r} was left out, being no mask of the picture's size: {{count}}")
@@ -221,7 +220,7 @@ class _Reader:
         is_plausible = (
             is_expected or is_given or (fitting == layout and self.finder.says_mask(name) and name != "label")
         )
-        if not fitting or not (is_plausible or min(fitting.shape[:2]) >= _SMALLEST_SIDE):
+        if not fitting or not (is_plausible or min(fitting.shape[:2]) >= SMALLEST_SIDE):
             return []
         return [Picture(name, pixels, fitting.shape) for pixels in fitting.arrange(values)]
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import Locator, Place
-from ...example.columns import Array, Batch, Column, ListColumn
+from ...example.columns import Batch, Column, ListColumn
 from ...example.schema import FeatureInfo, Kind
+from ...example.survey import step_locator
 from .contents import Contents
 from .numbers import Numbers, varint_bytes
 from .pixels import Claim, Layout, claimed_shapes, judge_layout, sizes_of
@@ -99,7 +100,7 @@ def profile_feature(batch: Batch, key: Key, info: FeatureInfo | None, earlier: F
     if feature.present < batch.rows:
         feature.first_missing = batch.place(int(holder.present.argmin()))
     if isinstance(holder, ListColumn):
-        column, place = holder.steps, _step_locator(holder.offsets, batch.place)
+        column, place = holder.steps, step_locator(holder, batch.place)
         feature.steps = Span.of(np.diff(holder.offsets)[holder.present])
     else:
         column, place = holder, batch.place
@@ -127,10 +128,6 @@ def profile_feature(batch: Batch, key: Key, info: FeatureInfo | None, earlier: F
         values.order = Order.of(column.items())
     feature.size += values.size
     return feature
-
-
-def _step_locator(offsets: Array, place: Locator) -> Locator:
-    return lambda step: place(int(np.searchsorted(offsets, step, side="right")) - 1)
 
 
 def _add_numbers(values: Values, column: Column, place: Locator, sightings: Sightings) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ...errors import UsageError
+from ...example.signatures import TENSORFLOW_FORMATS
 from ...records.names import parse_shard
 from .holding import Holding
 from .plan import Plan, Step, plan_parsing
@@ -13,7 +14,6 @@ from .scan import Inspection, compression_of
 
 _TENSORFLOW_DTYPES = {"bytes": "tf.string", "float": "tf.float32", "int64": "tf.int64"}
 _RECORDIO_DTYPES = {"bytes": '"bytes"', "float": '"float32"', "int64": '"int64"'}
-_TENSORFLOW_FORMATS = {"jpeg", "png", "gif", "bmp", "webp"}
 _SIGNED_TWINS = {"uint32": "int32", "uint64": "int64"}
 _COMMON_SIZE = (224, 224)
 
@@ -116,7 +116,7 @@ def _tensorflow_decoding(step: Step, plan: Plan) -> Iterator[str]:
         yield f"{value} = tf.io.parse_tensor({value}, tf.{holding.dtype})"
     elif holding.type == "raw":
         yield from _tensorflow_raw(step, holding, value, plan)
-    elif unknown := sorted(set(step.formats) - _TENSORFLOW_FORMATS):
+    elif unknown := sorted(set(step.formats) - TENSORFLOW_FORMATS):
         yield f"# TensorFlow cannot decode the {unknown[0].upper()} images in {_text(step.name)}."
     else:
         # TensorFlow makes grey pixels only from JPEG and PNG, and decodes the others as they are stored.

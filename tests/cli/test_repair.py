@@ -139,3 +139,11 @@ def test_corpus(cli, entry):
     Path("in").write_bytes(flip(data, 1))
     assert ranges(repair(cli, "--allow-empty")) == [(0, len(payloads[0]) + 16)]
     assert list(recordio.read_raw("out")) == payloads[1:]
+
+
+def test_sound_records_of_other_types_are_counted_and_kept(cli):
+    payloads = [b"\x12\x07\n\x05\n\x01s\x12\x00", b"plain text", b"\n\x08a string"]  # the first is a SequenceExample
+    write_payloads("in", payloads)
+    assert cli("count", "in").out == "3\n"
+    assert "no damage was found" in cli("repair", "in", "-o", "out").err
+    assert list(recordio.read_raw("out")) == payloads

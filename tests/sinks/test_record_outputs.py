@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 import pytest
+from crc32c import crc32c
 
 import recordio
 from recordio.sinks import shuffle
@@ -61,7 +62,13 @@ def test_the_manifest_tells_the_truth_and_can_be_the_output(convert):
     files = tree("out")
     manifest = json.loads(files.pop("_meta/a.json"))
     assert manifest.pop("shards") == [
-        {"name": name, "size": len(content), "records": records, "sha256": hashlib.sha256(content).hexdigest()}
+        {
+            "name": name,
+            "size": len(content),
+            "records": records,
+            "sha256": hashlib.sha256(content).hexdigest(),
+            "crc32c": crc32c(content),
+        }
         for (name, content), records in zip(files.items(), [33, 33, 34], strict=True)
     ]
     assert manifest.pop("features")["image"] == {"kind": "bytes", "shape": [32, 32, 3], "dtype": "uint8"}
@@ -215,3 +222,21 @@ def test_a_rerun_after_a_failed_run_equals_an_unbroken_one(cli):
         Path("in/test_batch.bin").write_bytes(content)
         cli("convert", "cifar", "in", "-o", f"{folder}/{{split}}", "--shards", 2, "--no-sync", status=status)
     assert tree("rerun") == tree("unbroken") and len(tree("rerun")) == 6
+
+
+def test_the_clock_leaves_no_trace_in_the_output(cli, monkeypatch):
+    for now in 10**9, 2 * 10**9:
+        monkeypatch.setattr("time.time", lambda now=now: now)
+        cli("convert", "cifar", BINS, "-o", f"{now}/a.gz", "--no-sync")
+    assert tree("1000000000") == tree("2000000000")
+    assert Path("1000000000/a.gz").read_bytes()[4:8] == bytes(4)  # gzip's time
+
+
+@pytest.mark.parametrize(
+    "flags", [["-o", "t.csv"], ["-o", "t.csv", "--shards", 2], ["-o", "out", "--depfile", "t.csv"]]
+)
+@pytest.mark.parametrize("source_format", ["csv", "text"])
+def test_a_converter_never_replaces_its_input(cli, source_format, flags):
+    Path("t.csv").write_text("a\n1\n2\n")
+    assert "would replace this input" in cli("convert", source_format, "t.csv", *flags, status=2).err
+    assert Path("t.csv").read_text() == "a\n1\n2\n"

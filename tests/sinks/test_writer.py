@@ -1,3 +1,4 @@
+import base64
 import errno
 import gc
 import json
@@ -100,6 +101,7 @@ def test_the_order_of_keys_does_not_change_the_bytes():
 def test_trailing_zeros_survive_cat_and_batching(cli):
     write_examples("a", [{"mask": np.zeros((64, 64), np.uint8), "items": [b"a\0", b"\0"]}])
     assert cli("cat", "a").json["items"] == [{"base64": "YQA="}, {"base64": "AA=="}]
+    assert base64.b64decode(cli("cat", "a").json["mask"][0]["base64"]) == bytes(64 * 64)
     (batch,) = recordio.Dataset.from_records("a").batch(1)
     assert batch["items"].tolist() == [[b"a\0", b"\0"]] and np.array_equal(batch["mask"], np.zeros((1, 64, 64)))
 

@@ -149,3 +149,12 @@ def test_hdf5_that_is_cut_or_points_elsewhere_is_refused(cli):
     assert "lie in other files" in convert(cli, "in.h5", status=1)
     os.truncate("in.h5", os.path.getsize("in.h5") - 100)
     assert "HDF5 file is damaged" in convert(cli, "in.h5", status=1)
+
+
+def test_long_rows_give_the_same_bytes_at_any_thread_count(cli):
+    rows = np.random.default_rng(0).random((60, 25_200), np.float32)  # several chunks
+    np.save("x.npy", rows)
+    for threads in 1, 2:
+        cli("convert", "arrays", "x.npy", "-o", threads, "-j", threads, "--no-sync")
+    assert Path("1").read_bytes() == Path("2").read_bytes()
+    assert np.array_equal([record["x"] for record in recordio.read("2")], rows)

@@ -17,12 +17,14 @@ class RunLog:
         on_error: str = "fail",
         max_errors: int | None = None,
         on_fault: Callable[[DataError], object] | None = None,
+        on_caution: Callable[[str], object] | None = None,
     ) -> None:
         if on_error not in ("fail", "skip"):
             raise UsageError(f"on_error must be 'fail' or 'skip', not {on_error!r}")
         self.skips = on_error == "skip"
         self.max_errors = max_errors
         self.on_fault = on_fault
+        self.on_caution = on_caution
         self.faults = 0
         self.tallies: Counter[str] = Counter()
         self.phase = ""
@@ -48,6 +50,12 @@ class RunLog:
         if count:
             with self._lock:
                 self.tallies[note] += count
+
+    def caution(self, note: str, count: int = 1) -> None:
+        """A tally that says values may be wrong. The library prints no summary, so it is told at once."""
+        if count and self.on_caution and note not in self.tallies:
+            self.on_caution(note.replace("{count}", "some", 1))
+        self.tally(note, count)
 
     def notes(self) -> list[str]:
         return [note.replace("{count}", f"{count:,}", 1) for note, count in sorted(self.tallies.items())]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -63,7 +63,8 @@ class _Stored:
         """`value` as an array of this dtype and `shape`."""
         try:
             if self._kind != "bytes":
-                return np.broadcast_to(np.asarray(value).astype(self.dtype, casting="same_kind"), shape)
+                casting: Literal["safe", "same_kind"] = "safe" if self._kind == "int64" else "same_kind"
+                return np.broadcast_to(np.asarray(value).astype(self.dtype, casting=casting), shape)
             items = np.array(value, object)
             encoded = [item.encode() if isinstance(item, str) else bytes(memoryview(item)) for item in items.flat]
             return np.broadcast_to(np.array(encoded, object).reshape(items.shape), shape)

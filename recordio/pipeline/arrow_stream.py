@@ -87,6 +87,8 @@ def _columns_of(block: Block) -> Any:
     records = block.arrays[WHOLE]
     if not isinstance(records[0], Mapping):
         return records[0]
+    if odd := [row for row, record in enumerate(records) if record.keys() != records[0].keys()]:
+        raise DataError(f"the element's keys differ from those of {block.place(0)}", block.place(odd[0]))
     return {name: _column([record[name] for record in records]) for name in records[0]}
 
 

@@ -7,6 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..errors import OutOfRangeError, RecordIOError
 
@@ -27,8 +28,12 @@ class Coordinator:
         self._on_stop: list[Callable[[], object]] = []
         _coordinators.add(self)
 
-    def request_stop(self, error: BaseException | None = None) -> None:
-        """Ask all threads to stop. Only the first request's error counts, and OutOfRangeError is none."""
+    def request_stop(self, error: BaseException | tuple[Any, Any, Any] | None = None) -> None:
+        """Ask all threads to stop, with an exception or `sys.exc_info()`.
+
+        Only the first request's error counts, and OutOfRangeError is none.
+        """
+        error = error[1] if isinstance(error, tuple) else error
         with self._lock:
             if self._stopped.is_set():
                 return

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import operator
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -80,17 +82,15 @@ class Dataset:
     def from_csv(cls, paths: Paths, features: Wanted = None, **options: Any) -> Dataset:
         """Delimited text. Types are fixed from the first rows; a later row that contradicts one is an error."""
         from ..sources.csv.source import CsvSource
-
-        def source(paths: Paths, log: RunLog, **flags: Any) -> AnySource:
-            made = ("label", "label_name") if flags.get("label") else ()
-            columns = None if wanted is None else [name for name in wanted if name not in made]
-            types = {name: spec.dtype for name, spec in specs.items() if isinstance(spec, Fixed) and name not in made}
-            types = {name: "text" if dtype in ("bytes", "string") else dtype for name, dtype in types.items()}
-            return CsvSource(paths, log, features=columns, type=types | dict(flags.pop("type", {})), **flags)
+        from ..sources.stored_types import checked_types
 
         specs = features if isinstance(features, Mapping) else {}
         wanted = None if features is None else [features] if isinstance(features, str) else list(features)
-        return _from_source("csv", source, paths, specs or wanted, **options)
+        made = ("label", "label_name") if options.get("label") else ()
+        types = {name: spec.dtype for name, spec in specs.items() if isinstance(spec, Fixed) and name not in made}
+        options["type"] = checked_types(types) | checked_types(options.get("type"))
+        options["features"] = wanted and [name for name in wanted if name not in made]
+        return _from_source("csv", CsvSource, paths, specs or wanted, **options)
 
     @classmethod
     def from_binary(cls, paths: Paths, fields: Sequence[str], features: Wanted = None, **options: Any) -> Dataset:
@@ -104,6 +104,8 @@ class Dataset:
         """Class folders, a flat folder or a list of image files."""
         from ..sources.images.source import ImageSource
 
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError("from_images takes one folder or list file", hint="from_files takes several files")
         return _from_source("images", ImageSource, path, features, **options)
 
     @classmethod
@@ -142,7 +144,7 @@ class Dataset:
 
     def shuffle(self, buffer_size: int, seed: int = 0) -> Dataset:
         """Shuffle the order of the files, and draw from a buffer of elements, anew each epoch."""
-        return self._then(Shuffle(self._step, _at_least(1, buffer_size, "buffer_size"), operator.index(seed)))
+        return self._then(Shuffle(self._step, _at_least(1, buffer_size, "buffer_size"), _at_least(0, seed, "seed")))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Go over the elements `count` times, or for ever."""
@@ -177,8 +179,7 @@ class Dataset:
 
     def __iter__(self) -> DatasetIterator:
         """Each loop over one Dataset object is a new epoch, with a new shuffled order."""
-        self._passes += 1
-        return DatasetIterator(self._decoded(), self._start_run, self._passes - 1)
+        return DatasetIterator(self._decoded(), self._start_pass, self._passes)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The records as an Arrow stream, which DuckDB, Polars and pandas read."""
@@ -187,6 +188,10 @@ class Dataset:
         is_bare, run = self._step is self._origin, self._start_run(0)
         reader = arrow_reader(self._origin, self._decoded(), run, is_bare=is_bare, is_batched=self._is_batched)
         return reader.__arrow_c_stream__(requested_schema)
+
+    def _start_pass(self, epoch: int) -> Run:
+        self._passes = epoch + 1  # after a restore too, so that later loops go on from the saved epoch
+        return self._start_run(epoch)
 
     def _start_run(self, epoch: int) -> Run:
         return Run(warning_log(*self._policy), self._threads, (epoch,))
@@ -216,6 +221,11 @@ def _from_source(
     **flags: Any,
 ) -> Dataset:
     log = warning_log(on_error, max_errors)
+    try:
+        inspect.signature(make_source).bind(paths, log, **flags)
+    except TypeError as error:
+        hint = "its keywords are the converter's flags, such as skip_rows for --skip-rows"
+        raise UsageError(f"from_{kind} {error}", hint=hint) from None
     source = make_source(paths, log, **flags)
     return Dataset(FromSource(source, choose_features(source, features, feature_lists, log), kind), threads, log)
 

@@ -11,6 +11,7 @@ from .dataset import Dataset
 from .stream.features import Wanted
 
 if TYPE_CHECKING:
+    from ..sources.record_set import RecordSet
     from .pytorch_datasets import Batches, Records
 
 
@@ -34,7 +35,7 @@ def torch_iterable(
 
 
 def torch_map(
-    paths: Paths,
+    paths: Paths | RecordSet,
     features: Wanted = None,
     *,
     feature_lists: Wanted = None,

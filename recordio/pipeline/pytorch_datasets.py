@@ -16,7 +16,6 @@ from ..example.codec import decode_runs, unfit_record
 from ..records.inputs import Paths
 from ..runlog import RunLog
 from ..sources.record_set import RecordSet
-from ..sources.tfrecord import RecordSource
 from .dataset import Dataset
 from .stream.features import Wanted, choose_features
 from .stream.origins import Origin, WithKeys
@@ -95,16 +94,18 @@ class Batches(data.IterableDataset):  # type: ignore[misc]
 
 class Records(data.Dataset):  # type: ignore[misc]
     def __init__(
-        self, paths: Paths, features: Wanted, feature_lists: Wanted, transform: Callable[[dict[str, Any]], Any] | None
+        self,
+        paths: Paths | RecordSet,
+        features: Wanted,
+        feature_lists: Wanted,
+        transform: Callable[[dict[str, Any]], Any] | None,
     ) -> None:
-        log = RunLog()
-        self._features = choose_features(RecordSource(paths, log), features, feature_lists, log)
-        self._records = RecordSet(paths)
-        self._length = len(self._records)  # now, so that workers inherit the offsets
+        self._records = paths if isinstance(paths, RecordSet) else RecordSet(paths)
+        self._features = choose_features(self._records._source, features, feature_lists, RunLog())
         self._transform = transform
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._records)
 
     def __getitem__(self, index: int) -> Any:
         return self.__getitems__([index])[0]

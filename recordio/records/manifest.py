@@ -19,6 +19,7 @@ class ShardEntry:
     size: int
     records: int
     sha256: str
+    crc32c: int  # cheap enough for every reader to check
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def load_manifest(path: str) -> Manifest:
 
 
 def _entry(shard: dict[str, Any]) -> ShardEntry:
-    entry = ShardEntry(shard["name"], int(shard["size"]), int(shard["records"]), shard["sha256"])
+    entry = ShardEntry(shard["name"], int(shard["size"]), int(shard["records"]), shard["sha256"], int(shard["crc32c"]))
     if entry.name.count("/") or entry.name.count("\0") or entry.name in ("", ".", ".."):
         raise ValueError(f"{entry.name!r} is not a file beside it")
     return entry

@@ -80,6 +80,7 @@ class FileReader:
         self._chunk_size = chunk_size
         self._record, self._start_offset = start
         self._observe = observe
+        self._crc = 0 if file.entry and not self._start_offset else None
 
     def __iter__(self) -> Iterator[Frames]:
         with storage.open_read(self.file.path) as file:
@@ -95,6 +96,8 @@ class FileReader:
 
     def _on_bytes(self, data: memoryview) -> None:
         self._log.advance(len(data))
+        if self._crc is not None:
+            self._crc = _kernel.crc32c(data, self._crc)
         if self._observe:
             self._observe(data)
 
@@ -157,12 +160,17 @@ class FileReader:
 
     def _check_manifest(self, window: Window) -> None:
         entry = self.file.entry
-        if entry is None or (entry.records, entry.size) == (self._record, self.file.size):
+        if entry is None:
             return
-        cause = (
-            f"the file has {plural(self._record, 'record')} in {self.file.size:,} bytes, but its manifest says "
-            f"{entry.records:,} in {entry.size:,}: the file is truncated or the manifest is stale"
-        )
+        if (entry.records, entry.size) != (self._record, self.file.size):
+            cause = (
+                f"the file has {plural(self._record, 'record')} in {self.file.size:,} bytes, but its manifest says "
+                f"{entry.records:,} in {entry.size:,}: the file is truncated or the manifest is stale"
+            )
+        elif self._crc not in (None, entry.crc32c):
+            cause = "the file's checksum is not its manifest's: the file was changed or the manifest is stale"
+        else:
+            return
         hint = f"if the file was replaced on purpose, delete {self.file.manifest_path}"
         self._report(DataError(cause, self._place(window), hint))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import sys
 import time
@@ -60,6 +61,8 @@ class Trial:
 
 def guess_format(path: str) -> str:
     """By name: a file's own ending, or what a folder holds."""
+    if path.endswith(".bin") and not re.search(r"(batch(_\d+|_?\*)?|train|test)\.bin$", path):
+        return "binary"
     if not storage.is_folder(path):
         return next((name for name, endings in _FORMAT_OF_ENDING.items() if path.lower().endswith(endings)), "records")
     listing = {name: is_folder for name, is_folder in storage.list_folder(path).items() if name[0] not in "._"}
@@ -72,12 +75,12 @@ def guess_format(path: str) -> str:
 def open_source(source_format: str, paths: Sequence[str], log: RunLog, **options: Any) -> FromSource:
     if source_format == "images" and len(paths) > 1:
         raise UsageError("images come from one folder or list")
+    if storage.STANDARD_STREAM in paths:
+        raise UsageError("a pipe can't be timed: that would measure whatever writes to it")
     read = getattr(Dataset, f"from_{source_format}")
     policy = {"on_error": "skip" if log.skips else "fail", "max_errors": log.max_errors}
     origin = read(paths[0] if source_format == "images" else paths, **policy, **options)._origin
     assert isinstance(origin, FromSource)
-    if origin.source.total_size() is None:
-        raise UsageError("a pipe can't be timed: it would measure whatever writes to it")
     return origin
 
 

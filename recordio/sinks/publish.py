@@ -39,6 +39,6 @@ class PendingSet:
             files[name] = f"extra-{number}"
             with self.area.create(files[name]) as file:
                 file.write(content)
-        entries = [ShardEntry(name, shard.size, shard.records, shard.sha256) for name, shard in named]
+        entries = [ShardEntry(name, shard.size, shard.records, shard.sha256, shard.crc32c) for name, shard in named]
         manifest = Manifest(entries, self.output.codec, {name: info.to_json() for name, info in schema.items()})
         self._staging.publish_set(files, manifest.to_bytes() if self.output.has_manifest else None)

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .. import _kernel
 from ..records.compression import Deflater, deflate_block
 from ..records.framing import Frames
 
@@ -16,6 +17,7 @@ class StagedShard(NamedTuple):
     size: int
     records: int
     sha256: str
+    crc32c: int
 
 
 class Piece(NamedTuple):
@@ -33,6 +35,7 @@ class Piece(NamedTuple):
         self.encoder.size += len(self.data)
         if self.encoder.digest:
             self.encoder.digest.update(self.data)
+            self.encoder.crc = _kernel.crc32c(self.data, self.encoder.crc)
         return self
 
 
@@ -41,7 +44,7 @@ class ShardEncoder:
         self.key = key
         self.index_key = f"{key}.idx" if index else None
         self.digest = hashlib.sha256() if digest else None
-        self.size = 0
+        self.size = self.crc = 0
         self._deflater = None if codec == "none" else Deflater(codec)
         self._records = 0
         self._offset = 0
@@ -68,4 +71,4 @@ class ShardEncoder:
 
     def result(self) -> StagedShard:
         digest = self.digest.hexdigest() if self.digest else ""
-        return StagedShard(self.key, self.index_key, self.size, self._records, digest)
+        return StagedShard(self.key, self.index_key, self.size, self._records, digest, self.crc)

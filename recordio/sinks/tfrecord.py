@@ -19,6 +19,7 @@ from ..runlog import RunLog
 from ..sources.base import AnySource, SchemaChanged
 from . import sharding
 from .output import Output
+from .protect import refuse_replacing, replaced_by
 from .publish import PendingSet
 from .shard_encoder import StagedShard
 from .steps import stream_frames, write_shards
@@ -87,8 +88,12 @@ def _check(job: Job, depfile_path: str | None) -> None:
         return
     if depfile_path:
         depfile.check_target(output.make_target(1))
+        refuse_replacing(job.source.dependencies(), [depfile_path])
     folder = os.path.dirname(output.path)
     old = {name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")}
+    # Records may be rewritten in place, since they live on in the output. No other input does.
+    if old and not all(isinstance(part, RecordFile) for part in job.source.parts):
+        refuse_replacing(job.source.dependencies(), replaced_by(output))
     inputs = (os.path.split(path) for path in job.source.dependencies()) if old else ()
     read = {name for where, name in inputs if name in old and os.path.realpath(where) == os.path.realpath(folder)}
     if read and read != old:

@@ -19,7 +19,7 @@ _MAX_FILES_A_CHUNK = 256
 
 
 class FilesSource(ColumnSource[FilePart, list[FilePart]]):
-    """Gives `filename` and `content`. A folder stands for the visible files directly in it."""
+    """Gives `filename` and `content`. A folder stands for all the visible files under it."""
 
     def __init__(self, paths: Paths, log: RunLog, max_record_size: int = DEFAULT_MAX_RECORD_SIZE) -> None:
         self.parts = [part for spec in as_paths(paths) for part in _parts_of(spec)]
@@ -54,5 +54,9 @@ class FilesSource(ColumnSource[FilePart, list[FilePart]]):
 def _parts_of(spec: str) -> list[FilePart]:
     if not storage.is_folder(spec):
         return file_parts(spec)
-    names = [name for name, is_folder in storage.list_folder(spec).items() if not is_folder and name[0] != "."]
-    return [FilePart(path, storage.size_of(path)) for path in (os.path.join(spec, name) for name in names)]
+    parts: list[FilePart] = []
+    for name, is_folder in storage.list_folder(spec).items():
+        if not name.startswith("."):
+            path = os.path.join(spec, name)
+            parts += _parts_of(path) if is_folder else [FilePart(path, storage.size_of(path))]
+    return parts

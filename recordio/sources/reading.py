@@ -13,8 +13,10 @@ from .tfrecord import RecordSource
 
 
 def warning_log(on_error: str, max_errors: int | None) -> RunLog:
-    """The library's log: each skipped item becomes a warning."""
-    return RunLog(on_error, max_errors, lambda error: warnings.warn(f"skipped {error.headline}", stacklevel=1))
+    """The library's log: each skipped item and each caution becomes a warning."""
+    return RunLog(
+        on_error, max_errors, lambda error: warnings.warn(f"skipped {error.headline}", stacklevel=1), warnings.warn
+    )
 
 
 def _stream(paths: Paths, log: RunLog, max_record_size: int) -> Iterator[Frames]:

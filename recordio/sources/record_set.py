@@ -77,11 +77,12 @@ class RecordSet(Sequence[dict[str, Any]]):
     ) -> None:
         log = warning_log(on_error, max_errors)
         self._source = RecordSource(paths, log, max_record_size)
+        cautioned = set(log.notes())
         self._skips = log.skips
         self._spool: IO[bytes] | None = None
         self._files = [self._locate(file, log) for file in self._source.parts]
         self._firsts = offsets_from([len(file.starts) for file in self._files])
-        for note in log.notes():
+        for note in sorted(set(log.notes()) - cautioned):
             warnings.warn(note, stacklevel=2)
 
     def __len__(self) -> int:

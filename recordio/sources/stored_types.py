@@ -18,10 +18,16 @@ FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least number that rounds to infini
 _SYNONYMS = {"int": "int64", "float": "float32", "str": "text", "string": "text", "bytes": "text"}
 
 
+def by_column(given: Mapping[str, object] | None, keyword: str) -> Mapping[str, object]:
+    if given is not None and not isinstance(given, Mapping):
+        raise UsageError(f"{keyword} must be a dict by column name, not {given!r}")
+    return given or {}
+
+
 def checked_types(stated: Mapping[str, object] | None) -> dict[str, str]:
     """Each column's type under its name in TYPES. Python's and NumPy's own types may stand for them."""
     types = {}
-    for name, given in (stated or {}).items():
+    for name, given in by_column(stated, "type").items():
         word = str(getattr(given, "__name__", given)).strip().lower()
         types[name] = _SYNONYMS.get(word, word)
         if types[name] not in TYPES:
@@ -85,7 +91,7 @@ def overflow_error(name: str, value: object, place: Place | None, kind: type[Dat
 
 def note_lost_digits(name: str, count: int, log: RunLog) -> None:
     remedy = f"--type {name}=float64 keeps them, as 8 bytes each"
-    log.tally(f"{{count}} value(s) of {name!r} lost precision as float32; {remedy}", int(count))
+    log.caution(f"{{count}} value(s) of {name!r} lost precision as float32; {remedy}", int(count))
 
 
 def note_absent(name: str, count: int, log: RunLog) -> None:

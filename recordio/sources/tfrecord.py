@@ -35,7 +35,7 @@ class RecordSource(FrameSource[RecordFile, Frames]):
         schemas = [*map(self._schema_in, trusted), *(metadata.schema for metadata in self.tfds.values())]
         self.schema, conflicts = merge_schemas(schemas)
         for name in conflicts:
-            log.tally(f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used")
+            log.caution(f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used")
 
     def _schema_in(self, manifest_path: str) -> Schema:
         try:

@@ -43,3 +43,11 @@ def test_no_records_is_an_error(cli):
 @pytest.mark.parametrize("entry", corpus_records("example", "sequence_example"))
 def test_corpus_files_need_no_specs(cli, entry):
     assert cli("bench", entry["path"], "--json").json["runs"][0]["records"] == entry["records"]
+
+
+def test_a_source_takes_its_converters_flags_and_no_others(cli):
+    Path("t.csv").write_text("a title\n1;2\n3;4\n")
+    out = cli("bench", "--shuffle", "t.csv", "--skip-rows", 1, "--no-header", "--delimiter", ";").out
+    assert out.startswith("2 records, read as csv")
+    assert "--masks does not apply to csv" in cli("bench", "t.csv", "--masks", ".", status=2).err
+    assert "--field" in cli("bench", "readings.bin", status=2).err

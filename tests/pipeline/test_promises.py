@@ -240,3 +240,10 @@ def test_state_of_another_dataset_is_refused(shards):
         iter(shuffled_batches(shards)).load_state_dict(state | {"version": 2})
     with pytest.raises(UsageError):
         iter(shuffled_batches(shards)).load_state_dict({})
+
+
+def test_loops_after_a_restore_go_on_from_the_saved_epoch(shards):
+    unbroken, resumed = shuffled_batches(shards), shuffled_batches(shards)
+    list(unbroken), list(unbroken)
+    iter(resumed).load_state_dict(iter(unbroken).state_dict())
+    assert ids_of(resumed) == ids_of(unbroken)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from recordio import DataError, Dataset, Fixed, Image, Mask, Raw
-from support import SAMPLES, base_file
+from recordio import DataError, Dataset, Fixed, Image, Mask, Raw, UsageError
+from support import SAMPLES, base_file, write_examples
 
 CIFAR = SAMPLES / "cifar-10-batches-bin"
 
@@ -97,3 +97,29 @@ def test_map_sees_records_before_batch_and_batches_after_it():
     assert list(pairs.map(lambda batch: (batch[0].sum(), "".join(batch[1])))) == [(2, "ab"), (10, "cd")]
     with pytest.raises(DataError, match="does the map function return"):
         list(dataset.map(lambda record: None).batch(2))
+
+
+def test_from_files_goes_into_subfolders():
+    assert len(whole(Dataset.from_files(SAMPLES / "images"))["content"]) == len(list(SAMPLES.glob("images/*/*")))
+
+
+def test_values_that_may_be_wrong_give_a_warning():
+    Path("t.csv").write_text("x\n16777217.0\n")
+    with pytest.warns(UserWarning, match="'x' lost precision"):
+        whole(Dataset.from_csv("t.csv"))
+    sets = [write_examples(dtype, [{"x": np.ones(2, dtype)}]) for dtype in ("int16", "float16")]
+    with pytest.warns(UserWarning, match="disagree.*'x'"):
+        Dataset.from_records(sets)
+
+
+def test_a_file_swapped_for_another_of_its_size_is_not_read_with_the_old_dtype():
+    path = write_examples("data", [{"x": np.ones(4, "i4")}])
+    path.write_bytes(write_examples("other", [{"x": np.ones(8, "f2")}]).read_bytes())
+    with pytest.raises(DataError, match="manifest is stale"):
+        whole(Dataset.from_records(path))
+
+
+@pytest.mark.parametrize("keywords", [{"header": False}, {"type": ["id=text"]}, {"default": ["score=0"]}])
+def test_a_wrong_keyword_is_a_usage_error(keywords):
+    with pytest.raises(UsageError, match=next(iter(keywords))):
+        Dataset.from_csv(SAMPLES / "table.csv", **keywords)

@@ -147,6 +147,7 @@ def test_a_change_of_kind_and_another_payload_type_are_named(kernel):
     [
         lambda: Fixed("uint8"),
         lambda: Fixed("int64", default=0.5),
+        lambda: Fixed("int64", default=2**63),
         lambda: Fixed("int64", (2,), [1, 2, 3]),
         lambda: Fixed("int64", (-1,)),
         lambda: Raw("nonsense"),
@@ -178,3 +179,9 @@ def test_every_corpus_file_streams_the_values_that_protobuf_reads(entry):
         sum(len(next(iter(b.values()))) for b in Dataset.from_records(entry["path"], specs).batch(999))
         == entry["records"]
     )
+
+
+@pytest.mark.parametrize("features", [["steps"], {"steps": Ragged("int64")}])
+def test_a_feature_list_asked_for_as_a_feature_is_not_just_empty(features):
+    with pytest.raises(DataError, match="ask for it in feature_lists"):
+        batch_of([{"id": 1, "@feature_lists": {"steps": [1, 2]}}], features)

@@ -87,9 +87,9 @@ def test_every_flip_of_a_compressed_file_is_reported_or_changes_no_record(kernel
         if error is None:
             assert found == PAYLOADS
             unguarded.append(position)
-            cli("verify", "small", status=int(manifest))
-    # No checksum covers gzip's time and system bytes.
-    assert unguarded == ([4, 5, 6, 7, 8, 9] if codec == "gzip" else [])
+            cli("verify", "small")
+    # Only the manifest's checksum covers gzip's time and system bytes.
+    assert unguarded == ([4, 5, 6, 7, 8, 9] if codec == "gzip" and not manifest else [])
 
 
 @pytest.mark.parametrize("chunk_size", [1, 7, 4096])

@@ -1,3 +1,4 @@
+import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,16 @@ def test_every_fault_names_its_file_record_and_offset_and_later_files_are_checke
     assert [(file["records"], file["faults"]) for file in files] == [(5, 0), (3, 2), (5, 0)]
 
 
-def test_records_in_another_order_fail_only_the_digest(cli):
+def test_records_in_another_order_fail_the_manifests_checksum(cli):
     write_payloads("a", list(recordio.read_raw(base_file("a", manifest=True)))[::-1])
+    assert "checksum is not its manifest's" in cli("verify", "a", status=1).out
+
+
+def test_only_verify_pays_for_the_digest(cli):
+    manifest = Path("_meta/a.json")
+    digest = hashlib.sha256(base_file("a", manifest=True).read_bytes()).hexdigest()
+    manifest.write_text(manifest.read_text().replace(digest, digest[::-1]))
+    cli("count", "a")
     assert "SHA-256" in cli("verify", "a", status=1).out
 
 

@@ -109,7 +109,7 @@ def test_cifar_100_has_both_labels_and_exact_pixels(kernel, convert):
         ("a.bin", b"", [], "the file is empty"),
         ("a.bin", b"\xfe" * 5000, [], "not a CIFAR file"),
         ("test_batch.bin", b"version https://git-lfs.github.com/spec/v1\n", [], "a Git LFS pointer"),
-        ("a.bin.gz", gzip.compress(rows(3)), [], "not a whole tar archive"),
+        ("a.bin.gz", gzip.compress(rows(3), mtime=0), [], "not a whole tar archive"),
         ("a", batch([1, 2])[:-50], [], "not a CIFAR pickle"),
         ("a", batch([1, -1]), [], "record 1: label -1 is outside"),
         ("a", batch([1, 2.0]), [], "not one integer for each of the 2 pictures"),

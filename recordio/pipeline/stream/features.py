@@ -62,6 +62,7 @@ class Features:
 
         if self.is_everything:
             self._refuse_unforeseen(batch)
+        self._refuse_mistaken(batch)
         arrays = {
             name: shape_column(spec, batch.columns.get(name), batch.rows, rejecter(name))
             for name, spec in self.specs.items()
@@ -69,6 +70,13 @@ class Features:
         for name, spec in self.list_specs.items():
             arrays[name] = _shape_list(spec, batch.feature_lists.get(name), batch.rows, rejecter(name))
         return Block.of(arrays, batch.rows, batch.place).without(bad)
+
+    def _refuse_mistaken(self, batch: Batch) -> None:
+        """Looked for in the wrong half of a SequenceExample, a feature would just seem absent."""
+        for name in sorted(self.specs.keys() & batch.feature_lists.keys() - batch.columns.keys()):
+            raise DataError(f"{name!r} is a feature list", batch.place(0), "ask for it in feature_lists")
+        for name in sorted(self.list_specs.keys() & batch.columns.keys() - batch.feature_lists.keys()):
+            raise DataError(f"{name!r} is no feature list", batch.place(0), "ask for it in features")
 
     def _refuse_unforeseen(self, batch: Batch) -> None:
         lists = {name: column for name, column in batch.feature_lists.items() if column.steps.kind}
@@ -106,7 +114,7 @@ def choose_features(source: AnySource, wanted: Wanted, wanted_lists: Wanted, log
     if is_everything:
         features = Features(found, found_lists, is_everything)
     else:
-        features = Features(_picked(wanted, found), _picked(wanted_lists, found_lists))
+        features = Features(_picked(wanted, found_lists | found), _picked(wanted_lists, found | found_lists))
         if not features.names:
             raise UsageError("no feature was asked for")
     if both := sorted(features.specs.keys() & features.list_specs.keys()):

@@ -127,7 +127,7 @@ class FromArrays(Origin):
             yield Block.of(copies, min(step, self.rows - start), _place_in_memory(start))
 
     def fingerprint(self) -> list[object]:
-        return [["arrays", self.rows]]
+        return [["arrays", sorted([name, *array.shape] for name, array in self.arrays.items())]]
 
 
 def _as_column(name: str, values: Any) -> Array:

@@ -20,7 +20,7 @@ from ..images.entries import path_of
 from ..images.labels import LabelMap
 from ..lines import SAMPLE_SIZE, LineReader, line_locator
 from ..spool import InputFile, rereadable_files
-from ..stored_types import as_names, checked_types, feature_info, note_absent, note_lost_digits, shown
+from ..stored_types import as_names, by_column, checked_types, feature_info, note_absent, note_lost_digits, shown
 from . import labels
 from .blocks import MAX_ROW_SIZE, Block, cut_blocks, report
 from .decoder import Decoder
@@ -67,7 +67,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
             names=as_names(names),
             features=as_names(features),
             types=checked_types(type) | ({label: "text"} if label and label_map else {}),
-            defaults={name: _as_text(value) for name, value in (default or {}).items()},
+            defaults={name: _as_text(value) for name, value in by_column(default, "default").items()},
             required=as_names(require) or [],
             na=[_as_text(marker).strip() for marker in as_names(na) or []],
             decimal=decimal,

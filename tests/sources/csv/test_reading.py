@@ -192,7 +192,7 @@ def test_a_table_without_rows_leaves_no_target_unless_allowed(convert, content):
     ("content", "cause"),
     [
         ("a,b\n1,2\n3,caf\xe9\n".encode("cp1252"), "line 3: the byte 0xe9 is not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], "the gzip stream is truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "the gzip stream is truncated"),
         (b"PK\x03\x04\x14\0\0\0", "this is a zip archive"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "this is a Git LFS pointer"),
         ('"a,b\n1,2\n', "line 1: a quote opens here"),

@@ -49,6 +49,18 @@ def as_paths(paths: Paths) -> list[str]:
     return listed
 
 
+def listed_folders(pattern: str) -> list[str]:
+    """The local folders in which a new entry may be a new match, whether or not they hold one now."""
+    if storage.is_url(pattern) or not storage.is_pattern(pattern):
+        return []
+    parent, name = os.path.split(pattern)
+    above = listed_folders(parent)
+    below = storage.glob(pattern) if name == "**" else storage.glob(parent) if above else []
+    folders = (os.path.normpath(path) for path in below if storage.is_folder(path))
+    inner = [path for path in folders if os.path.basename(path) != names.META_FOLDER]
+    return list(dict.fromkeys([*(above or [parent or "."]), *inner]))
+
+
 def resolve_records(paths: Paths, log: RunLog) -> RecordInputs:
     """Files, globs, folders, `name@N`, bare set names, manifests and `-`. Missing shards are faults."""
     return _Resolver(log).resolve(as_paths(paths))
@@ -132,7 +144,7 @@ class _Resolver:
         paths = [path for path in storage.glob(spec) if not storage.is_folder(path) and not _is_sidecar(path)]
         if not paths:
             raise StorageError("no record file matches this pattern", spec)
-        self.found.scanned_folders += sorted({os.path.dirname(path) or "." for path in paths})
+        self.found.scanned_folders += listed_folders(spec)
         return paths
 
     def named_set(self, set_path: str) -> list[str]:

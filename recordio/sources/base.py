@@ -11,7 +11,7 @@ from ..errors import DataError, StorageError, UsageError
 from ..example.schema import Schema
 from ..records import storage
 from ..records.framing import Frames
-from ..records.inputs import Paths, as_paths
+from ..records.inputs import Paths, as_paths, listed_folders
 from ..runlog import RunLog
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ class Source(ABC, Generic[P, C]):
     parts: Sequence[P]
     schema: Schema
     unit = "bytes"
+    folders: Sequence[str] = ()  # those that were listed to find the parts
 
     @abstractmethod
     def chunks(self, parts: Sequence[P], log: RunLog) -> Iterator[C]:
@@ -83,7 +84,7 @@ class Source(ABC, Generic[P, C]):
 
     def dependencies(self) -> list[str]:
         """Every file that was read and folder that was listed."""
-        return list(dict.fromkeys(part.path for part in self.parts))
+        return list(dict.fromkeys([*(part.path for part in self.parts), *self.folders]))
 
     def total_size(self) -> int | None:
         sizes = [part.size for part in self.parts]
@@ -120,9 +121,9 @@ class FrameSource(Source[P, C]):
         return batches
 
 
-def file_parts(paths: Paths) -> list[FilePart]:
-    """Files, globs and `-`, each checked to exist."""
-    parts = []
+def file_parts(paths: Paths) -> tuple[list[FilePart], list[str]]:
+    """Files, globs and `-`, each checked to exist; and the folders that the globs list."""
+    parts, folders = [], []
     for spec in as_paths(paths):
         if storage.is_folder(spec):
             raise UsageError("this is a folder", spec, "name the files in it, or a pattern that matches them")
@@ -132,4 +133,5 @@ def file_parts(paths: Paths) -> list[FilePart]:
         if not found:
             raise StorageError("no file matches this pattern", spec)
         parts += [FilePart(path, storage.size_of(path)) for path in found]
-    return parts
+        folders += listed_folders(spec)
+    return parts, folders

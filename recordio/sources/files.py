@@ -53,7 +53,7 @@ class FilesSource(ColumnSource[FilePart, list[FilePart]]):
 
 def _parts_of(spec: str) -> list[FilePart]:
     if not storage.is_folder(spec):
-        return file_parts(spec)
+        return file_parts(spec)[0]
     parts: list[FilePart] = []
     for name, is_folder in storage.list_folder(spec).items():
         if not name.startswith("."):

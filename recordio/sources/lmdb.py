@@ -89,7 +89,9 @@ def _database(path: str) -> Iterator[Any]:
         raise DataError(f"not an LMDB database, or a damaged one ({str(error).rpartition(': ')[2]})", path) from None
 
 
-def _data_files(spec: str) -> list[FilePart]:
+def _data_files(spec: str) -> tuple[list[FilePart], list[str]]:
+    """As `file_parts`."""
+    folders: list[str] = []
     if storage.is_url(spec) or spec == storage.STANDARD_STREAM:
         raise UsageError("an LMDB database must be a local file", spec, "copy it to this machine")
     if storage.is_folder(spec):
@@ -99,12 +101,13 @@ def _data_files(spec: str) -> list[FilePart]:
             raise DataError("the folder holds no data.mdb", spec)
         found = [FilePart(data, storage.size_of(data))]
     else:
-        found = [part for part in file_parts(spec) if not part.path.endswith(("lock.mdb", "-lock"))]
+        parts, folders = file_parts(spec)
+        found = [part for part in parts if not part.path.endswith(("lock.mdb", "-lock"))]
     for part in found:
         with storage.open_read(part.path) as file:
             if not part.size or not file.read(1):
                 raise DataError("not an LMDB database: it is empty, or no regular file", part.path)
-    return found
+    return found, folders
 
 
 def _counted(part: FilePart) -> FilePart:
@@ -118,7 +121,9 @@ class LmdbSource(ColumnSource[FilePart, _Chunk]):
     unit = "records"
 
     def __init__(self, paths: Paths, log: RunLog, *, rgb: bool = False) -> None:
-        self.parts = [_counted(part) for spec in as_paths(paths) for part in _data_files(spec)]
+        found = [_data_files(spec) for spec in as_paths(paths)]
+        self.parts = [_counted(part) for parts, _ in found for part in parts]
+        self.folders = [folder for _, folders in found for folder in folders]
         self._rgb = rgb
         self._form: str | None = None
         self.schema = {}

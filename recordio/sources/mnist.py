@@ -68,18 +68,20 @@ class MnistPart(NamedTuple):
 
 class MnistFiles(NamedTuple):
     parts: list[MnistPart]
-    folders: list[str]
+    folders: list[str]  # all that were listed
+    collection: str | None  # the first folder that was given
 
 
 def find_files(paths: Paths, log: RunLog) -> MnistFiles:
     specs = as_paths(paths)
     folders = [spec for spec in specs if storage.is_folder(spec)]
-    named = [part.path for spec in specs if spec not in folders for part in file_parts(spec)]
+    others = [spec for spec in specs if spec not in folders]
+    named, listed = file_parts(others) if others else ([], [])
     parts = [part for folder in folders for part in _paired(_in_folder(folder), log, needs_labels=True)]
-    parts += _paired(named, log, needs_labels=False)
+    parts += _paired([part.path for part in named], log, needs_labels=False)
     if any(os.path.basename(part.path).lower().startswith("emnist") for part in parts):
         log.tally("EMNIST stores its pictures transposed, and so do these records")
-    return MnistFiles(parts, folders)
+    return MnistFiles(parts, folders + listed, next(iter(folders), None))
 
 
 def _role(path: str) -> tuple[str, str, str] | None:
@@ -175,8 +177,8 @@ class MnistSource(ColumnSource[MnistPart, _Chunk]):
     unit = "records"
 
     def __init__(self, files: MnistFiles, log: RunLog, split: str | None = None) -> None:
-        self.parts = of_split(files.parts, split, next(iter(files.folders), None), log)
-        self._folders = files.folders
+        self.parts = of_split(files.parts, split, files.collection, log)
+        self.folders = files.folders
         shape: tuple[int, ...] | None = self.parts[0].picture_shape
         for part in self.parts:
             shape = common_shape(shape, part.picture_shape)
@@ -184,7 +186,7 @@ class MnistSource(ColumnSource[MnistPart, _Chunk]):
         self.schema = {"image": FeatureInfo("bytes", shape, "uint8")} | dict.fromkeys(numbers, FeatureInfo("int64", ()))
 
     def dependencies(self) -> list[str]:
-        return [*(file.path for part in self.parts for file in part if file), *self._folders]
+        return [*(file.path for part in self.parts for file in part if file), *self.folders]
 
     def known_count(self, parts: Sequence[MnistPart], log: RunLog) -> int | None:
         return None if log.skips else sum(part.size for part in parts)

@@ -90,5 +90,7 @@ class InputFile:
         return storage.open_read(self.path)
 
 
-def rereadable_files(paths: Paths) -> list[InputFile]:
-    return [InputFile(p.path, p.size, Spool(p.path) if p.size is None else None) for p in file_parts(paths)]
+def rereadable_files(paths: Paths) -> tuple[list[InputFile], list[str]]:
+    """As `file_parts`."""
+    parts, folders = file_parts(paths)
+    return [InputFile(p.path, p.size, Spool(p.path) if p.size is None else None) for p in parts], folders

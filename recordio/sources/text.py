@@ -21,7 +21,8 @@ class TextSource(ColumnSource[InputFile, Lines]):
 
     def __init__(self, paths: Paths, log: RunLog, *, skip_rows: int = 0, encoding: str | None = None) -> None:
         self._reader = LineReader(encoding, skip_rows, keep_bom=True)
-        self.parts = [InputFile(part.path, part.size) for part in file_parts(paths)]
+        found, self.folders = file_parts(paths)
+        self.parts = [InputFile(part.path, part.size) for part in found]
         self.schema = {"text": FeatureInfo("bytes", ())}
 
     def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Lines]:

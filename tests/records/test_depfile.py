@@ -2,14 +2,16 @@
 
 import os
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import recordio
 from recordio.records.depfile import make_rules
-from support import COMMAND, ROOT, SAMPLES
+from support import COMMAND, ROOT, SAMPLES, base_file
 
 EXPRESSIBLE = ["plain", "a b", " lead", "a#b", "$(shell touch made)x", "$$", "a:b", "a::", "it's", 'a"b', "`a`", "a,b"]
 EXPRESSIBLE += [
@@ -72,6 +74,47 @@ def test_an_output_beside_its_inputs_is_up_to_date_once_written(cli):
     assert not is_stale()
     age(".")
     Path("my $data/data_batch_6.bin").touch()
+    assert is_stale()
+
+
+def save_parquet(path):
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(pyarrow.table({"x": [1]}), path)
+
+
+def saver(content):
+    return lambda path: path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "save"),
+    [
+        ("convert csv", "a.csv", saver(b"x\n1\n")),
+        ("convert text", "a.txt", saver(b"x\n")),
+        ("convert jsonl", "a.jsonl", saver(b'{"x": 1}\n')),
+        ("convert parquet", "a.parquet", save_parquet),
+        ("convert binary --field x:uint8", "a.bin", saver(b"x")),
+        ("convert cifar", "a.bin", saver(bytes(3073))),
+        ("convert mnist", "a-images-idx3-ubyte", saver(struct.pack(">4IB", 0x803, 1, 1, 1, 0))),
+        ("convert arrays", "a.npy", lambda path: np.save(path, [1])),
+        ("rewrite", "a", base_file),
+    ],
+)
+@pytest.mark.parametrize(
+    ("pattern", "added"),
+    [("in/1/*", "in/1/b"), ("in/*/a*", "in/empty/a"), ("in/*/a*", "in/2/a"), ("in/**", "in/empty/deep/a")],
+)
+def test_a_new_match_of_a_quoted_pattern_rebuilds(cli, command, name, save, pattern, added):
+    for folder in "in/1", "in/empty/deep":
+        os.makedirs(folder)
+    save(Path("in/1", name))
+    cli(*command.split(), pattern, "-o", "out/a", "--depfile", "out/a.d", "--no-sync")
+    Path("Makefile").write_text("out/a: ; true\ninclude out/a.d\n")
+    age(".")
+    assert not is_stale()
+    Path(added).parent.mkdir(exist_ok=True)
+    Path(added).touch()
     assert is_stale()
 
 

@@ -20,7 +20,7 @@ from ...records.impostors import guess_content
 from ...records.inputs import Paths, as_paths
 from ...records.window import CHUNK_SIZE
 from ...runlog import RunLog
-from ..base import ColumnSource, file_parts
+from ..base import ColumnSource, FilePart, file_parts
 from ..fixed_length import numbered_from
 from .hdf5 import list_hdf5
 from .npy import list_npy, list_npz
@@ -68,7 +68,11 @@ class ArraysSource(ColumnSource[_Stretch, _Chunk]):
         raw: Iterable[str] = (),
     ) -> None:
         edits, raw = Edits(features, rename=rename), set(raw)
-        found = [pair for spec in as_paths(paths) for pair in _pieces_in(spec, log)]
+        found: list[tuple[str, _Piece]] = []
+        for given, pattern in map(_name_and_pattern, as_paths(paths)):
+            parts, folders = file_parts(pattern)
+            found += _pieces_in(parts, given, log)
+            self.folders = [*self.folders, *folders]
         self._paths = list(dict.fromkeys(piece.array.path for _, piece in found))
         _check_named([*sorted(edits.features or ()), *edits.rename], [name for name, _ in found])
         chosen: dict[str, list[_Piece]] = {}
@@ -84,7 +88,7 @@ class ArraysSource(ColumnSource[_Stretch, _Chunk]):
         self.parts = _stretches(chosen)
 
     def dependencies(self) -> list[str]:
-        return self._paths
+        return [*self._paths, *self.folders]
 
     def known_count(self, parts: Sequence[_Stretch], log: RunLog) -> int | None:
         return None if log.skips else sum(part.size for part in parts)
@@ -120,12 +124,16 @@ def _row_weight(array: StoredArray) -> int:
     return array.row_size + _ASSUMED_OBJECT_SIZE * array.dtype.hasobject
 
 
-def _pieces_in(spec: str, log: RunLog) -> Iterator[tuple[str, _Piece]]:
+def _name_and_pattern(spec: str) -> tuple[str, str]:
     given, equals, pattern = spec.partition("=")
     # In `day=3/x.npy` the sign is part of a folder's name.
     if not equals or storage.is_url(given) or storage.exists(spec) or (storage.is_pattern(spec) and storage.glob(spec)):
-        given, pattern = "", spec
-    for part in file_parts(pattern):
+        return "", spec
+    return given, pattern
+
+
+def _pieces_in(parts: list[FilePart], given: str, log: RunLog) -> Iterator[tuple[str, _Piece]]:
+    for part in parts:
         if part.size is None:
             raise UsageError("arrays can't be read from a pipe", part.path, "save it to a file")
         for array in _arrays_in(part.path, log):

@@ -65,9 +65,9 @@ def find_files(paths: Paths, log: RunLog) -> CifarFiles:
         if storage.is_folder(spec):
             _add_folder(found, spec, log)
             continue
-        for part in file_parts(spec):
-            if storage.is_pattern(spec):
-                found.dependencies.append(os.path.dirname(part.path) or ".")
+        parts, folders = file_parts(spec)
+        found.dependencies += folders
+        for part in parts:
             if os.path.basename(part.path) not in (*META_NAMES, "readme.html", "file.txt~"):
                 _add_file(found, part.path, log)
     if not found.data:

@@ -74,7 +74,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
             label=label,
         )
         self._reader = LineReader(encoding, skip_rows, lone_cr=True, limit=MAX_ROW_SIZE)
-        self.parts = rereadable_files(paths)
+        self.parts, self.folders = rereadable_files(paths)
         self.schema = {}
         self._label_map = label_map
         self._labeller: labels.Labeller | None = None

@@ -51,7 +51,7 @@ class JsonlSource(FrameSource[InputFile, Lines]):
         self._named = {"--features": as_names(features) or [], "--type": list(type or ())}
         self._parser = Parser(checked_types(type), None if features is None else self._named["--features"])
         self._reader = LineReader(encoding, lone_cr=True)
-        self.parts = rereadable_files(paths)
+        self.parts, self.folders = rereadable_files(paths)
         self._census = Census()
         size, silent = 0, log.silent()
         for text in self.chunks(self.parts, silent):

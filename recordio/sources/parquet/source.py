@@ -86,7 +86,7 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
         features: Iterable[str] | None = None,
         type: Mapping[str, object] | None = None,
     ) -> None:
-        self._files = rereadable_files(paths)
+        self._files, self.folders = rereadable_files(paths)
         self._features = as_names(features)
         self._stated = checked_types(type)
         self._types: dict[str, str] = {}
@@ -146,7 +146,7 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
         return replace(info, label_names=hugging_face.label_names(described)) if type_name == "int64" else info
 
     def dependencies(self) -> list[str]:
-        return [file.path for file in self._files]
+        return [*(file.path for file in self._files), *self.folders]
 
     def sequential_reason(self) -> str | None:
         return "standard input or a pipe" if any(file.spool for file in self._files) else None

@@ -15,7 +15,6 @@ from ..errors import DataError, StorageError, UsageError
 from ..runlog import RunLog
 from . import names, storage
 from .compression import SNIFF_SIZE, starts_with_record
-from .lookup import listing_if_any
 from .manifest import Manifest, ShardEntry, load_manifest
 from .names import ShardName
 
@@ -103,7 +102,7 @@ class _Resolver:
 
     def listing(self, folder: str) -> dict[str, bool]:
         if folder not in self.listings:
-            self.listings[folder] = listing_if_any(folder)
+            self.listings[folder] = storage.listing_if_any(folder)
         return self.listings[folder]
 
     def has(self, path: str) -> bool:

@@ -22,7 +22,7 @@ from typing import BinaryIO, Self
 
 from ..errors import DataError, storage_errors
 from . import names, storage
-from .lookup import listing_if_any
+from .storage import listing_if_any, local_status
 
 _MARKER = "marker"
 _JOURNAL = "journal"
@@ -230,12 +230,8 @@ def _is_mid_change(path: str, staging: str) -> bool:
 
 
 def _exists(path: str) -> bool:
-    """Unlike os.path.exists, it does not take an I/O error for absence."""
-    try:
-        os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
-    return True
+    """A link that leads nowhere still takes its name."""
+    return local_status(path, follow_links=False) is not None
 
 
 def _is_replaceable(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import glob as globbing
 import io
 import os
@@ -12,6 +13,9 @@ from typing import Any, BinaryIO, Protocol, cast
 from ..errors import storage_errors
 
 STANDARD_STREAM = "-"
+
+# Any other error taken for absence could hide a manifest or an old shard. No file has a name that is too long.
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
 class _Remote(Protocol):
@@ -100,12 +104,31 @@ def size_of(path: str) -> int | None:
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
+def local_status(path: str, follow_links: bool = True) -> os.stat_result | None:
+    """None if there is no such file. Unlike os.path.exists, it does not take an I/O error for absence."""
+    try:
+        return os.stat(path) if follow_links else os.lstat(path)
+    except ValueError:  # a null byte
+        return None
+    except OSError as error:
+        if error.errno not in _ABSENT:
+            raise
+        return None
+
+
 def exists(path: str) -> bool:
-    return _remote(path).exists(path) if is_url(path) else os.path.exists(path)
+    if is_url(path):
+        return _remote(path).exists(path)
+    with storage_errors(path):
+        return local_status(path) is not None
 
 
 def is_folder(path: str) -> bool:
-    return _remote(path).is_folder(path) if is_url(path) else os.path.isdir(path)
+    if is_url(path):
+        return _remote(path).is_folder(path)
+    with storage_errors(path):
+        status = local_status(path)
+    return status is not None and stat.S_ISDIR(status.st_mode)
 
 
 def list_folder(folder: str) -> dict[str, bool]:
@@ -114,6 +137,10 @@ def list_folder(folder: str) -> dict[str, bool]:
         return _remote(folder).list_folder(folder)
     with storage_errors(folder), os.scandir(folder or ".") as entries:
         return dict(sorted((entry.name, entry.is_dir()) for entry in entries))
+
+
+def listing_if_any(folder: str) -> dict[str, bool]:
+    return list_folder(folder) if is_folder(folder or ".") else {}
 
 
 def glob(pattern: str) -> list[str]:

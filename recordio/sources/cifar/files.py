@@ -16,7 +16,6 @@ from typing import IO
 from ...errors import DataError
 from ...records import storage
 from ...records.inputs import Paths, as_paths
-from ...records.lookup import size_if_any
 from ...runlog import RunLog
 from ..base import file_parts
 
@@ -74,7 +73,7 @@ def find_files(paths: Paths, log: RunLog) -> CifarFiles:
         raise DataError("there are no CIFAR data files here", as_paths(paths)[0])
     for folder in dict.fromkeys(os.path.dirname(file.path) for file in found.data if file.size and not file.archive):
         for path in (os.path.join(folder, name) for name in META_NAMES):
-            if (size := size_if_any(path)) is not None and size < _MAX_META_SIZE:
+            if storage.exists(path) and (size := storage.size_of(path)) is not None and size < _MAX_META_SIZE:
                 found.metas[path] = storage.read_bytes(path)
                 found.dependencies.append(path)
     return found

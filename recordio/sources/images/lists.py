@@ -43,7 +43,7 @@ class Finder:
     def _is_file(self, path: str) -> bool:
         folder, name = os.path.split(path)
         if folder not in self._listings:
-            self._listings[folder] = storage.list_folder(folder) if storage.is_folder(folder or ".") else {}
+            self._listings[folder] = storage.listing_if_any(folder)
         return self._listings[folder].get(name) is False
 
 

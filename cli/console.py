@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 import click
@@ -55,6 +57,15 @@ def discard(stream: TextIO) -> None:
     """Python flushes a stream at exit, and would fail in the same way again."""
     if stream in (sys.__stdout__, sys.__stderr__):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def until_pipe_closes() -> Iterator[None]:
+    """A closed pipe ends only the block, so that a failed check can still set the exit status."""
+    try:
+        yield
+    except BrokenPipeError:
+        discard(sys.stdout)
 
 
 def summary(message: str) -> None:

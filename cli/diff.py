@@ -72,14 +72,15 @@ def command(
                 failed, document, lines = not diff.is_equal, _ordered_json(diff), _ordered_lines(diff)
     except DataError as error:  # status 1 would say that the sets differ
         raise StorageError(error.cause, error.place, error.hint) from error
-    if as_json:
-        console.out_json({**document, "skipped": log.faults})
-    elif failed:
-        for line in lines:
-            console.out(printable(line))
-    else:
-        count_a, count_b = (plural(count, "record") for count in sides.records)
-        console.summary(f"no overlap between {count_a} and {count_b}" if overlap else f"no difference in {count_a}")
+    with console.until_pipe_closes():
+        if as_json:
+            console.out_json({**document, "skipped": log.faults})
+        elif failed:
+            for line in lines:
+                console.out(printable(line))
+        else:
+            count_a, count_b = (plural(count, "record") for count in sides.records)
+            console.summary(f"no overlap between {count_a} and {count_b}" if overlap else f"no difference in {count_a}")
     if failed:
         print_notes(log)
         click.get_current_context().exit(1)

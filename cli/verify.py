@@ -37,7 +37,7 @@ def command(
     threads: int | None,
     as_json: bool,
 ) -> None:
-    """Check every record's framing and checksums, and each file against its manifest.
+    """Check every record's framing and checksums, and each file against its manifest and index.
 
     Lists every fault with its place, and exits with 1 if there is any.
 
@@ -56,17 +56,18 @@ def command(
             console.out(printable(fault.headline))
 
     log = RunLog("skip", on_fault=add)
-    try:
-        source = RecordSource(files, log, max_record_size)
-    except DataError as error:
-        add(error)
-    else:
-        with progress(log):
-            for verdict in _verdicts(source, deep, cluster, threads, log):
-                verdicts.append(verdict)
-                for fault in verdict.faults:
-                    add(fault)
-    _report(verdicts, faults, deep, as_json)
+    with console.until_pipe_closes():
+        try:
+            source = RecordSource(files, log, max_record_size)
+        except DataError as error:
+            add(error)
+        else:
+            with progress(log):
+                for verdict in _verdicts(source, deep, cluster, threads, log):
+                    verdicts.append(verdict)
+                    for fault in verdict.faults:
+                        add(fault)
+        _report(verdicts, faults, deep, as_json)
     if faults:
         context.exit(3 if any(isinstance(fault, StorageError) for fault in faults) else 1)
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import DataError, RecordIOError, StorageError
 from ..example.schema import FeatureInfo, Schema
 from ..pipeline.engine import ordered_map, stop_point, thread_count
+from ..records import names, storage
 from ..records.framing import Frames
 from ..records.inputs import RecordFile
 from ..records.reader import FileReader
@@ -52,7 +53,7 @@ def _verify_group(group: slice, deep: bool, threads: int, source: RecordSource, 
 
 
 def _verify_file(source: RecordSource, file: RecordFile, deep: bool, threads: int, progress: RunLog) -> Verdict:
-    """Checks the framing, both checksums and the compression, and then the manifest's digest."""
+    """Checks the framing, both checksums and the compression, and then the index and the manifest's digest."""
     faults: list[RecordIOError] = []
     digest = hashlib.sha256()
 
@@ -65,17 +66,29 @@ def _verify_file(source: RecordSource, file: RecordFile, deep: bool, threads: in
     reader = FileReader(file, log, max_record_size=source.max_record_size, observe=observe)
     inside: list[RecordIOError] = []
     checked: Counter[str] = Counter()
-    records = 0
+    records, is_sound = 0, False
     try:
         for frames in _looked_into(reader, _schema_of(source, file), threads, inside, checked) if deep else reader:
             stop_point()
             records += len(frames)
+        if is_sound := not faults:
+            faults += _index_faults(file)
     except StorageError as error:
         faults.append(error)
-    if file.entry and not faults and digest.hexdigest() != file.entry.sha256:
+    if file.entry and is_sound and digest.hexdigest() != file.entry.sha256:
         cause = "the file's SHA-256 is not its manifest's: the file was changed or the manifest is stale"
         faults.append(DataError(cause, file.path, f"if it was replaced on purpose, delete {file.manifest_path}"))
     return Verdict(file.path, records, reader.codec, sorted(faults + inside, key=_position), checked)
+
+
+def _index_faults(file: RecordFile) -> Iterator[DataError]:
+    path = names.index_path(file.path)
+    if file.size is None or not storage.exists(path):
+        return
+    from ..records.index import fresh_index
+
+    if fresh_index(file, RunLog()) is None:
+        yield DataError(f"the index does not fit {file.path}", path, "renew it with `recordio index`, or delete it")
 
 
 def _position(fault: RecordIOError) -> float:

@@ -130,6 +130,18 @@ def test_a_pipe_found_closed_at_exit_does_not_hide_a_failed_check(monkeypatch):
     assert with_closed_pipe("stdout", "verify", damaged("a")).returncode == 1
 
 
+@pytest.mark.parametrize(
+    "arguments", [["verify", "bad"], ["verify", "bad", "--json"], ["diff", "a", "b"]], ids=" ".join
+)
+def test_a_pipe_that_closes_during_the_report_does_not_hide_a_failed_check(monkeypatch, arguments):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    damaged("bad")
+    base_file("a")
+    write_examples("b", [{"id": 9}])
+    result = with_closed_pipe("stdout", *arguments)
+    assert (result.returncode, result.stderr) == (1, b"")
+
+
 def test_work_goes_on_when_nobody_reads_the_notes():
     assert with_closed_pipe("stderr", "rewrite", damaged("a"), "-o", "b", "--on-error", "skip").returncode == 0
     assert ids("b") == [1, 2, 3, 4]

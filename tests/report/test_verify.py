@@ -138,3 +138,19 @@ def test_what_convert_writes_passes_a_deep_check(cli):
 @pytest.mark.parametrize("entry", corpus_records("example", "sequence_example", "other"))
 def test_the_corpus_passes_a_deep_check(cli, entry):
     assert deep(cli, entry["path"], status=0).json["records"] == entry["records"]
+
+
+def test_a_stale_index_is_a_fault_until_it_is_renewed(cli):
+    cli("index", write_payloads("a", [b"x", b"yyy"]))
+    cli("verify", "a")
+    write_payloads("a", [b"yyy", b"x"])  # of the same size and count
+    result = cli("verify", "a", status=1)
+    assert result.out == "_meta/a.idx: the index does not fit a\n" and "recordio index" in result.err
+    cli("index", "a")
+    cli("verify", "a")
+
+
+def test_damage_is_not_blamed_on_the_index_too(cli):
+    cli("index", base_file("a"))
+    Path("a").write_bytes(flip(Path("a").read_bytes(), 0))
+    assert [fault["path"] for fault in cli("verify", "a", "--json", status=1).json["faults"]] == ["a"]

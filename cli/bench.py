@@ -13,7 +13,7 @@ from recordio.runlog import RunLog
 from recordio.text import human_size, plural
 
 from . import console
-from .options import CommaList, Function, PictureSize, error_policy, json_option, paths_argument
+from .options import CommaList, Function, error_policy, json_option, paths_argument, resize_option
 from .progress import progress
 
 _FORMATS = ["records", "cifar", "csv", "binary", "images", "text", "files"]
@@ -78,7 +78,7 @@ def _thread_counts(context: click.Context, option: click.Parameter, value: list[
     help="Shuffle with a buffer of N records, or of 10,000.",
 )
 @click.option("--epochs", type=click.IntRange(1), default=1, metavar="N", help="[default: 1]")
-@click.option("--resize", type=PictureSize(), help="Resize pictures; without it they are padded.")
+@resize_option("Resize pictures; without it they are padded.")
 @_source_options
 @error_policy
 @json_option

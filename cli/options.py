@@ -37,16 +37,6 @@ class ByteSize(click.ParamType):  # type: ignore[type-arg]
         return size
 
 
-class PictureSize(click.ParamType):  # type: ignore[type-arg]
-    name = "HxW"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[int, int]:
-        match = re.fullmatch(r"([1-9][0-9]{0,8})(?:[x×]([1-9][0-9]{0,8}))?", str(value).strip().lower())
-        if not match:
-            self.fail(f"{value!r} is not a height and width such as 224x224", param, ctx)
-        return int(match[1]), int(match[2] or match[1])
-
-
 class CommaList(click.ParamType):  # type: ignore[type-arg]
     name = "a,b,…"
 
@@ -78,6 +68,19 @@ def names_option(flag: str, help: str) -> Decorator:
 
 def output_option(help: str, *names: str, required: bool = False) -> Decorator:
     return click.option("-o", "--output", *names, required=required, type=AnyPath(), metavar="OUT", help=help)
+
+
+def resize_option(help: str) -> Decorator:
+    """Passes a height and a width, or None."""
+
+    def parsed(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+        if text is None:
+            return None
+        from recordio.imaging.recode import parse_size
+
+        return parse_size(text)
+
+    return click.option("--resize", metavar="HxW", callback=parsed, help=help)
 
 
 def refuse_json_beside(output: str | None, as_json: bool, what: str = "records") -> None:

@@ -22,19 +22,23 @@ from recordio.text import human_size, plural
 
 from . import console
 from .cluster import cluster_option, connected
-from .options import AnyPath, ByteSize, Function, error_policy, json_option, stacked, threads_option
+from .options import (
+    AnyPath,
+    ByteSize,
+    Function,
+    allow_empty_option,
+    error_policy,
+    json_option,
+    no_sync_option,
+    output_option,
+    refuse_json_beside,
+    stacked,
+    threads_option,
+)
 from .progress import progress
 
 _options = stacked(
-    click.option(
-        "-o",
-        "--output",
-        "given",
-        required=True,
-        type=AnyPath(),
-        metavar="OUT",
-        help="The file or set; - is stdout.",
-    ),
+    output_option("The file or set; - is stdout.", "given", required=True),
     click.option("--shards", type=click.IntRange(1, names.MAX_SHARDS), metavar="N", help="Write N even shards."),
     click.option("--shard-size", type=ByteSize(), help="Write shards of this size before compression, e.g. 200MB."),
     click.option(
@@ -47,8 +51,8 @@ _options = stacked(
     click.option("--index", is_flag=True, help="Write DALI index files too."),
     click.option("--tfds", is_flag=True, help="Write the metadata that TensorFlow Datasets loads."),
     click.option("--no-manifest", is_flag=True, help="Leave out _meta/NAME.json."),
-    click.option("--no-sync", is_flag=True, help="Skip fsync: faster, but a power cut may lose the output."),
-    click.option("--allow-empty", is_flag=True, help="Write the output even if there are no records."),
+    no_sync_option,
+    allow_empty_option,
     click.option("--depfile", type=AnyPath(), metavar="FILE", help="Write Make rules for the output's inputs."),
     cluster_option,
     threads_option,
@@ -120,8 +124,7 @@ def record_outputs(function: Function) -> Function:
         chosen = {field.name: options.pop(field.name) for field in fields(Output) if field.name in options}
         output = Output(manifest=not no_manifest, sync=not no_sync, **chosen)
         writing = Writing(output, threads, depfile, as_json, time.perf_counter(), cluster)
-        if output.path == "-" and writing.as_json:
-            raise UsageError("the records and the --json report can't both go to standard output")
+        refuse_json_beside(output.path, as_json)
         if output.path == "-" and sys.stdout.isatty():
             raise UsageError(
                 "records are binary, and standard output is a terminal", hint="redirect it, or name a file"

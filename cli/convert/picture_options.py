@@ -13,7 +13,7 @@ from recordio.records.atomic import atomic_file
 from recordio.runlog import RunLog
 from recordio.sinks.tfrecord import Job
 
-from ..options import AnyPath, Decorator, stacked
+from ..options import AnyPath, Decorator, resize_option, stacked
 from ..writing import Writing
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def picture_options(*formats: str) -> Decorator:
     return stacked(
         click.option("--only", type=AnyPath(), metavar="FILE", help="Take only the stems in FILE, one a line."),
         click.option("--label-map", type=AnyPath(), metavar="FILE", help="Class names in order, one a line."),
-        click.option("--resize", metavar="HxW", help="Resize to this height and width, e.g. 224x224."),
+        resize_option("Resize to this height and width, e.g. 224x224."),
         choice("--fit", ["stretch", "crop", "pad"], "How --resize meets another aspect ratio."),
         choice("--image-format", ["keep", "jpeg", "png", *formats], "keep stores JPEG and PNG files as they are."),
         click.option("--channels", type=click.Choice([1, 3, 4]), help="Store all as grey, RGB or RGBA."),

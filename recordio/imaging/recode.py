@@ -38,7 +38,7 @@ class Recipe:
     def of_flags(cls, flags: Mapping[str, Any]) -> Recipe:
         for name in sorted(flags.keys() - {field.name for field in fields(cls)}):
             raise UsageError(f"images have no option {name!r}")
-        return cls(**{**flags, "resize": _parse_size(flags.get("resize"))})
+        return cls(**{**flags, "resize": parse_size(flags.get("resize"))})
 
     def __post_init__(self) -> None:
         check_choice("fit", self.fit, FITS)
@@ -68,7 +68,7 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def _parse_size(size: Size | str | None) -> Size | None:
+def parse_size(size: Size | str | None) -> Size | None:
     if size is None:
         return None
     text = "x".join(map(str, size)) if isinstance(size, tuple | list) else str(size)

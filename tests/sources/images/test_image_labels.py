@@ -1,5 +1,6 @@
 """Which images are taken, and the label that each gets."""
 
+import json
 import os
 import pickle
 from pathlib import Path
@@ -48,6 +49,8 @@ def test_numeric_folders_are_their_own_labels(cli):
     records, said = convert(cli, "in")
     assert labels(records) == {"0/a.jpg": 0, "1/a.jpg": 1, "10/a.jpg": 10, "2/a.jpg": 2}
     assert "used as the labels" in said and ImageSource("in", RunLog()).schema["label"].label_names[10] == "10"
+    saved = json.loads(Path("out/_meta/set.tfrecords.json").read_text())["features"]["label"]["label_names"]
+    assert [saved[number] for number in (0, 1, 2, 10)] == ["0", "1", "2", "10"]
 
 
 def test_a_class_absent_from_one_split_shifts_no_label(cli):

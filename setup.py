@@ -12,7 +12,15 @@ kernel = Extension(
     depends=sorted(glob("recordio/_kernel/c/*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
     # Fused multiply-adds would round resized pixels differently from one processor to the next.
-    extra_compile_args=["-O3", "-std=c11", "-Wall", "-Wextra", "-ffp-contract=off", "-fvisibility=hidden"],
+    extra_compile_args=[
+        "-O3",
+        "-std=c11",
+        "-Wall",
+        "-Wextra",
+        "-ffp-contract=off",
+        "-fno-trapping-math",
+        "-fvisibility=hidden",
+    ],
     py_limited_api=True,
     # A release wheel must never ship without the kernel.
     optional=not os.environ.get("CIBUILDWHEEL"),

@@ -12,6 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parent
+INPUTS = {
+    "convert_cifar": "cifar/*.bin",
+    "images": "photos/*/*.jpg",
+    "csv": "table.csv",
+    "cifar": "cifar.tfrecords",
+    "table": "table.tfrecords",
+    "photos": "photos.tfrecords",
+}
 
 
 class Timing(NamedTuple):
@@ -35,12 +43,21 @@ def job_command(tool, job, root):
     return [sys.executable, HERE / "job.py", tool, job, root, root / "out" / f"{tool}.tfrecords"]
 
 
+def warm(root, job):
+    """Every tool starts with its input in the page cache."""
+    for path in root.glob(next(pattern for word, pattern in INPUTS.items() if word in job)):
+        with open(path, "rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 def time_job(tool, job, root, **environment):
     command = job_command(tool, job, root)
     command[-1].parent.mkdir(exist_ok=True)
     # No job should pay for freeing or flushing what another wrote.
     command[-1].unlink(missing_ok=True)
     os.sync()
+    warm(root, job)
     out, whole, megabytes = timed(command, **environment)
     return Timing(json.loads(out), whole, megabytes)
 

@@ -25,6 +25,9 @@ IMPORTS = {
     "verify": ["recordio_cli.verify"],
     "inspect": ["recordio_cli.inspect"],
     "cat": ["recordio_cli.cat"],
+    "convert": ["recordio.example.codec", "difflib"],
+    "batches_cifar_shuffled": ["numpy.random"],
+    "batches": ["recordio.sources.tfrecord", "recordio.example.codec"],
     "batches_csv": ["recordio.sources.csv.source"],
     "batches_photos": ["recordio.imaging.pixels"],
 }

@@ -196,11 +196,10 @@ static void fuzz_resize(Span input) {
     from.height = take_number(&input), from.width = take_number(&input);
     to.height = take_number(&input), to.width = take_number(&input);
     size_t step = take_number(&input), channels = take_number(&input);
-    size_t floats = to.height * to.width * channels % 4096;
-    float *out = exactly(floats * sizeof *out);
+    size_t size = to.height * to.width * channels % 4096 * (take_byte(&input) % 2 ? 1 : sizeof(float));
     Span pixels = take(&input, from.height * from.width * step);
-    if (resize_bilinear(pixels, from, step, to, channels, (uint8_t *)out, floats * sizeof *out) != DONE) return;
-    for (size_t i = 0; i < floats; i++) assert(out[i] >= 0 && out[i] <= 255);
+    Span rows = take_sized(&input), columns = take_rest(&input);
+    resample(pixels, from, step, rows, columns, to, channels, exactly(size), size);
 }
 
 /* kernel.py seeds them in this order. */

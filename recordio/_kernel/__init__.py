@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .portable import allocate as allocate
     from .portable import crc32c as crc32c
     from .portable import decode as decode
     from .portable import encode as encode
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
     from .portable import gather as gather
     from .portable import interleave as interleave
     from .portable import render as render
-    from .portable import resize_bilinear as resize_bilinear
+    from .portable import resample as resample
     from .portable import scan as scan
     from .portable import swap_rows as swap_rows
 
 FUNCTIONS = (
+    "allocate",
     "crc32c",
     "decode",
     "encode",
@@ -31,7 +33,7 @@ FUNCTIONS = (
     "gather",
     "interleave",
     "render",
-    "resize_bilinear",
+    "resample",
     "scan",
     "swap_rows",
 )

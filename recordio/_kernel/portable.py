@@ -22,6 +22,7 @@ from .wire import Buffer
 DecodedColumn = tuple[str, int, Buffer, Buffer, Buffer, Buffer, tuple[Buffer, Buffer] | None]
 # Name, kind, presence, offsets, item offsets, values.
 SourceColumn = tuple[str, int, Buffer, Buffer, Buffer, Buffer]
+_Shape = tuple[int, int, int]
 
 _FREE_CELLS = 1 << 21
 _HEADER = struct.Struct("<QI")
@@ -36,6 +37,11 @@ def _bytes_of(buffer: Buffer) -> memoryview:
 
 def _int64s(buffer: Buffer) -> memoryview:
     return _bytes_of(buffer).cast("q")
+
+
+def allocate(size: int, /) -> Buffer:
+    """Writable bytes whose content is arbitrary, since clearing them costs a tenth of reading records."""
+    return bytearray(size)
 
 
 def crc32c(data: Buffer, crc: int = 0, /) -> int:
@@ -228,19 +234,24 @@ def interleave(data: Buffer, stride: int, skip: int, channels: int, pixels: int,
     return planes.transpose(0, 2, 1).flatten()
 
 
-def resize_bilinear(
-    pixels: Buffer, shape: tuple[int, int, int], out: Buffer, out_shape: tuple[int, int, int], /
+def resample(
+    pixels: Buffer, shape: _Shape, row_taps: Buffer, column_taps: Buffer, out: Buffer, out_shape: _Shape, /
 ) -> None:
-    """Resize uint8 pixels into float32s as tf.image.resize does, keeping the first channels."""
+    """Resize uint8 pixels, keeping their first channels, into float32s or, by the size of `out`, rounded uint8s.
+
+    Taps are float32s, a row for each new pixel: its first source pixel, then the weights of those that follow.
+    """
     import numpy as np
 
     picture: Any = np.frombuffer(_bytes_of(pixels), np.uint8).reshape(shape)[..., : out_shape[2]]
-    for axis in 1, 0:
-        size, new_size = shape[axis], out_shape[axis]
-        scale = np.float32(size) / np.float32(new_size)
-        centres = np.maximum((np.arange(new_size, dtype=np.float32) + 0.5) * scale - 0.5, 0)
-        low = np.minimum(centres.astype(np.int64), size - 1)
-        weights = np.expand_dims(centres - low.astype(np.float32), (1 - axis, 2))
-        near, far = (picture.take(taps, axis).astype(np.float32) for taps in (low, np.minimum(low + 1, size - 1)))
-        picture = near + (far - near) * weights
-    np.frombuffer(_bytes_of(out), np.float32)[:] = picture.ravel()
+    for axis, table in enumerate((row_taps, column_taps)):
+        starts, *weights = np.frombuffer(_bytes_of(table), np.float32).reshape(out_shape[axis], -1).T
+        mixed = first = picture.take(starts.astype(np.int64), axis).astype(np.float32)
+        for tap, weight in enumerate(weights, 1):
+            other = picture.take(starts.astype(np.int64) + tap, axis, mode="clip")
+            mixed = mixed + (other - first) * np.expand_dims(weight, (1 - axis, 2))
+        picture = mixed
+    if len(levels := np.frombuffer(_bytes_of(out), np.uint8)) == picture.size:
+        levels[:] = (picture.ravel() + 0.5).clip(0, 255)
+    else:
+        levels.view(np.float32)[:] = picture.ravel()

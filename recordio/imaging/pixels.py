@@ -11,13 +11,12 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image
 
-from .. import _kernel
 from ..errors import DataError
 from ..example.columns import Array
 from .headers import checked_header
 from .png_rows import check_rows
 from .probe import PictureInfo, pillow_file
-from .resize import resize_antialiased, resize_nearest
+from .resize import resize_into, resize_nearest
 
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 
@@ -49,16 +48,14 @@ def decode_pixels(data: bytes, channels: int | None = None) -> Array:
 def decode_into(data: bytes, out: Array, antialias: bool = False) -> None:
     """Decode and resize as tf.image.resize does, into a contiguous uint8 or float32 array."""
     info = checked_header(data)
-    height, width, channels = out.shape
-    if antialias or (info.height, info.width) == (height, width):
-        out[...] = _array(resize_antialiased(load_picture(data, info, channels), (height, width)))
-        return
-    is_direct = info.format == "jpeg" and info.is_common and channels in (1, 3)
-    pixels = _padded_jpeg(data, info, channels) if is_direct else _array(load_picture(data, info, channels))
-    resized = out if out.dtype == np.float32 else np.empty(out.shape, np.float32)
-    _kernel.resize_bilinear(pixels, pixels.shape, resized, out.shape)
-    if resized is not out:
-        np.rint(resized, out=out, casting="unsafe")
+    resize_into(load_pixels(data, info, out.shape[2]), out, antialias)
+
+
+def load_pixels(data: bytes, info: PictureInfo, channels: int, keep_depth: bool = False, shrink: int = 1) -> Array:
+    """`load_picture` as an array, in which a colour pixel may end with a spare byte."""
+    if info.format == "jpeg" and info.is_common and channels in (1, 3) and shrink == 1:
+        return _padded_jpeg(data, info, channels)
+    return _array(load_picture(data, info, channels, keep_depth, shrink))
 
 
 def decode_mask(data: bytes, size: tuple[int, int] | None = None) -> Array:

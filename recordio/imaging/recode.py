@@ -8,12 +8,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from ..errors import DataError, UsageError
 from .headers import MAX_PIXELS, checked_header, is_too_large
 from .layout import FITS, Box, Layout, Size, upright_picture, upright_size
-from .pixels import decoding, load_picture
+from .pixels import decoding, load_picture, load_pixels
 from .probe import PictureInfo, pillow_file
 from .resize import resize_antialiased
 
@@ -140,13 +141,17 @@ def _redraw(data: bytes, info: PictureInfo, channels: int, layout: Layout, keep_
     # Decoding a JPEG smaller loses nothing that shows while the filter still has twice the pixels it needs.
     room = 1 / max(layout.zoom) / 2 if info.format == "jpeg" and info.is_common else 1
     shrink = next((factor for factor in (8, 4, 2) if factor <= room), 1)
-    picture = upright_picture(load_picture(data, info, channels, keep_depth, shrink), info.orientation)
-    if layout.size == layout.source:
-        return picture
-    size = picture.height, picture.width
+    if layout.size == layout.source or info.orientation != 1:
+        picture = upright_picture(load_picture(data, info, channels, keep_depth, shrink), info.orientation)
+        if layout.size == layout.source:
+            return picture
+        pixels = np.atleast_3d(np.asarray(picture))
+    else:
+        pixels = load_pixels(data, info, channels, keep_depth, shrink)
+    size = pixels.shape[0], pixels.shape[1]
     window = Box(0, 0, *layout.window[::-1]).moved(*layout.window_corner)
     window = window.scaled(size[0] / layout.source[0], size[1] / layout.source[1]).clipped(size)
-    return padded(resize_antialiased(picture, layout.inner, window), layout)
+    return padded(resize_antialiased(pixels, channels, layout.inner, window), layout)
 
 
 def _losses(data: bytes, info: PictureInfo, picture: Image.Image, name: str, recipe: Recipe) -> list[str]:

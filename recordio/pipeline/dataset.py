@@ -21,10 +21,11 @@ from .iterator import DatasetIterator
 from .stream.batching import Batching, Collator
 from .stream.features import Wanted, choose_features
 from .stream.origins import FromArrays, FromSource, Origin, WithKeys
+from .stream.pictures import DecodePictures
 from .stream.selecting import Repeat, Shard, Skip, Take
 from .stream.shuffling import Shuffle
 from .stream.step import Run, Step
-from .stream.threaded import DecodePictures, Filter, Map, Prefetch
+from .stream.threaded import Filter, Map, Prefetch
 
 # Several batches to a chunk, so that most are views of it and need no copy.
 _RECORD_CHUNK_SIZE = 4 << 20
@@ -152,7 +153,9 @@ class Dataset:
 
     def batch(self, size: int, drop_remainder: bool = False, *, pad: bool = False) -> Dataset:
         """Stack elements. Ragged features and feature lists are padded; with `pad`, so is all that is uneven."""
-        step = Batching(self._decoded(), _at_least(1, size, "size"), drop_remainder, Collator(self._pad_values, pad))
+        size = _at_least(1, size, "size")
+        decoded = DecodePictures(self._step, self._encoded, size) if self._encoded else self._step
+        step = Batching(decoded, size, drop_remainder, Collator(self._pad_values, pad))
         batches = self._then(step, has_decoded=True)
         batches._is_batched = True
         return batches

@@ -19,9 +19,10 @@ from ..sources.record_set import RecordSet
 from .dataset import Dataset
 from .stream.features import Wanted, choose_features
 from .stream.origins import Origin, WithKeys
+from .stream.pictures import DecodePictures, Decoding, Spares
 from .stream.shuffling import Shuffle
 from .stream.step import Share, Step
-from .stream.threaded import DecodePictures, Filter, Map, Prefetch, decode_pictures
+from .stream.threaded import Filter, Map, Prefetch
 
 _KEEP_EVERY_RECORD = (DecodePictures, Map, Prefetch, Shuffle, WithKeys)
 
@@ -116,5 +117,7 @@ class Records(data.Dataset):  # type: ignore[misc]
         for frames, batch in decode_runs(self._records._frames(indices), self._features.names):
             if batch is None:
                 raise unfit_record(frames)
-            records += decode_pictures(self._features.block_of(batch, log), self._features.pictures, log).elements()
+            decoding = Decoding(self._features.block_of(batch, log), self._features.pictures, log, Spares())
+            decoding.decode(range(len(batch)))
+            records += decoding.result().elements()
         return list(map(self._transform, records)) if self._transform else records

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from .. import _kernel
+
 CHUNK_SIZE = 1 << 20
 
 
@@ -25,7 +27,7 @@ class Window:
             # Growing in step with real data means that a false length allocates nothing.
             held = len(self.view)
             # Growing by at least a quarter keeps the copying linear when many calls each want a little more.
-            buffer = memoryview(bytearray(held + max(self._step, held // 4, min(size - held, 3 * held))))
+            buffer = memoryview(_kernel.allocate(held + max(self._step, held // 4, min(size - held, 3 * held))))
             buffer[:held] = self.view
             filled = held + self._readinto(buffer[held:])
             self.view, self.ended = buffer[:filled], filled < len(buffer)

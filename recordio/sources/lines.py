@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Generator, Iterator
-from itertools import islice
+from itertools import chain, islice, repeat, takewhile
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -142,7 +142,8 @@ def _unzipped(stream: BinaryIO, path: str, log: RunLog) -> Iterator[bytes]:
         return data
 
     if unread != [b"\x1f\x8b"]:
-        yield from iter(lambda: read(CHUNK_SIZE), b"")
+        # After a first chunk that is quick to sample, larger ones let threads take fewer turns at the GIL.
+        yield from takewhile(bool, map(read, chain([CHUNK_SIZE], repeat(2 * CHUNK_SIZE))))
         return
     inflater = Inflater(read, "gzip")
     buffer = memoryview(bytearray(CHUNK_SIZE))

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recordio._kernel import portable, wire
+from recordio.imaging.resize import _taps, resize_into
 from support import flip, frame
 
 native = pytest.importorskip("recordio._kernel._native")
@@ -92,18 +93,19 @@ def test_interleave(rows, skip, channels, pixels):
 
 
 @quickly
-@given(st.tuples(*[st.integers(1, 30)] * 4), st.integers(1, 4), st.integers(1, 4))
-def test_resizing_gives_the_same_bits(sides, step, channels):
+@given(st.tuples(*[st.integers(1, 30)] * 4), st.integers(1, 4), st.integers(1, 4), st.booleans(), st.sampled_from("Bf"))
+def test_resizing_gives_the_same_bits(sides, step, channels, antialias, dtype):
     pixels = np.random.default_rng(0).integers(256, size=(*sides[:2], step), dtype=np.uint8)
-    results = [np.empty((*sides[2:], min(channels, step)), np.float32) for _ in KERNELS]
+    taps = [_taps(old, new, 0, old, antialias) for old, new in (sides[::2], sides[1::2])]
+    results = [np.empty((*sides[2:], min(channels, step)), dtype) for _ in KERNELS]
     for kernel, out in zip(KERNELS, results, strict=True):
-        kernel.resize_bilinear(pixels, pixels.shape, out, out.shape)
+        kernel.resample(pixels, pixels.shape, *taps, out, out.shape)
     assert results[0].tobytes() == results[1].tobytes()
 
 
 def test_resizing_samples_at_half_pixel_centres():
-    native.resize_bilinear(bytes([0, 100]), (1, 2, 1), out := np.empty(4, np.float32), (1, 4, 1))
-    assert out.tolist() == [0, 25, 75, 100]
+    resize_into(np.array([[[0], [100]]], np.uint8), out := np.empty((1, 4, 1), np.float32), antialias=False)
+    assert out.ravel().tolist() == [0, 25, 75, 100]
 
 
 @pytest.mark.parametrize(
@@ -122,7 +124,8 @@ def test_resizing_samples_at_half_pixel_centres():
         ("fill_bytes", (np.zeros(1), b"a", array("q", [0, 1]))),
         ("fill_bytes", (np.empty(1, object), b"a", array("q", [0, 2]))),
         ("interleave", (bytes(6), 6, 1, 3, 2)),
-        ("resize_bilinear", (bytes(4), (2, 2, 1), bytearray(15), (2, 2, 1))),
+        ("resample", (bytes(4), (2, 2, 1), *[np.zeros(4, "f")] * 2, bytearray(15), (2, 2, 1))),
+        ("resample", (bytes(4), (2, 2, 1), *[np.full(4, 2, "f")] * 2, bytearray(16), (2, 2, 1))),
     ],
 )
 def test_offsets_outside_their_buffers_are_refused(function, arguments):

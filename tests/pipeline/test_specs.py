@@ -185,3 +185,9 @@ def test_every_corpus_file_streams_the_values_that_protobuf_reads(entry):
 def test_a_feature_list_asked_for_as_a_feature_is_not_just_empty(features):
     with pytest.raises(DataError, match="ask for it in feature_lists"):
         batch_of([{"id": 1, "@feature_lists": {"steps": [1, 2]}}], features)
+
+
+def test_a_view_that_is_kept_is_never_overwritten_by_a_later_batch():
+    path = write_examples("data", [{"x": png([[level]])} for level in range(60)])
+    kept = [batch["x"][0, 0] for batch in Dataset.from_records(path, {"x": Image((1, 1), 1)}, threads=1).batch(2)]
+    assert np.ravel(kept).tolist() == list(range(0, 60, 2))

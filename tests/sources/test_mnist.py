@@ -78,7 +78,7 @@ def test_named_files_find_their_labels(cli):
         (LABELS, lambda data: data[:-2], "labels-idx1-ubyte: record 2, offset 10: truncated"),
         (IMAGES, lambda data: data + b"\0", "more bytes follow"),
         (IMAGES, lambda data: data[:10], "within its header"),
-        (IMAGES, lambda data: gzip.compress(data)[:-3], "gzip stream"),
+        (IMAGES, lambda data: gzip.compress(data, mtime=0)[:-3], "gzip stream"),
         (IMAGES, lambda data: data[:8] + b"\xff" * 8 + data[16:], "header is damaged"),
         (IMAGES, lambda data: data[:2] + b"\x0d" + data[3:], "convert binary"),
         (IMAGES, lambda data: b"<html><body>Forbidden", "HTML page"),

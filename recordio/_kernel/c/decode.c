@@ -16,6 +16,7 @@ typedef struct {
     Buffer column_store;
     size_t *slots, slot_count; /* an open-addressed table of column numbers, plus one */
     size_t previous;           /* the column last met */
+    const uint8_t *data_end;
     const Span *names;
     size_t name_count, rows, row, cells, data_size;
 } Decoder;
@@ -106,6 +107,7 @@ static bool resize_table(Decoder *decoder, size_t slot_count) {
 static Status add_column(Decoder *decoder, Span name, bool is_list) {
     if (!is_utf8(name)) return DECLINED;
     DecodedColumn added = {.name = name, .is_list = is_list, .wanted = !decoder->names};
+    added.name_mask = name.size < 8 ? ((uint64_t)1 << 8 * name.size) - 1 : UINT64_MAX;
     for (size_t i = 0; !added.wanted && i < decoder->name_count; i++)
         added.wanted = same_name(decoder->names[i], name);
     if (added.wanted) decoder->cells += decoder->rows;
@@ -148,7 +150,22 @@ static inline bool end_list(DecodedColumn *column, uint8_t state) {
     return append(&column->listed, &state, 1) && append64(&column->step_offsets, column->states.size);
 }
 
+/* read_singles stores only values; their cells are written here, many at a time. */
+static inline bool end_single_cells(DecodedColumn *column) {
+    size_t count = column->is_list ? 0 : column->rows_seen - column->states.size;
+    if (!count) return true;
+    if (!reserve(&column->states, count) || !reserve(&column->offsets, 8 * count)) return false;
+    memset(column->states.data + column->states.size, CELL_PRESENT, count);
+    uint64_t *offsets = (uint64_t *)(column->offsets.data + column->offsets.size), items = column->items;
+    for (size_t i = 0; i < count; i++) offsets[i] = items + i + 1;
+    column->items += count;
+    column->states.size += count;
+    column->offsets.size += 8 * count;
+    return true;
+}
+
 static inline bool mark_absent_until(DecodedColumn *column, size_t row) {
+    if (!end_single_cells(column)) return false;
     for (size_t at = column->rows_seen; at < row; at++)
         if (!(column->is_list ? end_list(column, CELL_ABSENT) : end_cell(column, CELL_ABSENT))) return false;
     return true;
@@ -199,10 +216,10 @@ static inline Status read_feature(const Decoder *decoder, Cursor feature, Decode
     int kind = feature.at[0] >> 3;
     Cursor list;
     if (kind < KIND_BYTES || kind > KIND_INT64 || !take_last_field(feature, TAG(kind), &list)) return DECLINED;
-    if (kind != column->kind && column->wanted) {
-        if (column->kind != KIND_NONE) return DECLINED;
+    if (kind != column->kind) {
+        if (column->wanted && column->kind != KIND_NONE) return DECLINED;
         column->kind = kind;
-        if (!expect_values(decoder, column, remaining(list))) return NO_MEMORY;
+        if (column->wanted && !expect_values(decoder, column, remaining(list))) return NO_MEMORY;
     }
     Status status = list.at == list.end  ? DONE
                     : kind == KIND_BYTES ? read_bytes(list, column)
@@ -221,8 +238,56 @@ static Status read_feature_list(const Decoder *decoder, Cursor steps, DecodedCol
     return !column->wanted || end_list(column, CELL_PRESENT) ? DONE : NO_MEMORY;
 }
 
+/* Whether these bytes, one to eight, are a single varint. It has no branch on their number. */
+static inline bool is_one_varint(const uint8_t *from, size_t size, uint64_t *value) {
+    uint64_t mask = UINT64_MAX >> (64 - 8 * size), word = load64(from) & mask, bits = word & ~VARINT_FLAGS;
+    bits = (bits & 0x007f007f007f007fu) | (bits & 0x7f007f007f007f00u) >> 1;
+    bits = (bits & 0x00003fff00003fffu) | (bits & 0x3fff00003fff0000u) >> 2;
+    *value = (bits & 0x0fffffffu) | (bits >> 32) << 28;
+    return (word & VARINT_FLAGS) == (VARINT_FLAGS & mask >> 8);
+}
+
+static inline bool store_single(DecodedColumn *column, const uint8_t *from, size_t size) {
+    uint64_t value;
+    if (column->kind == KIND_FLOAT) return size == 4 && (!column->wanted || append(&column->values, from, 4));
+    if (column->kind == KIND_INT64)
+        return size - 1 < 8 && is_one_varint(from, size, &value) && (!column->wanted || append64(&column->values, value));
+    if (!column->wanted) return true;
+    if (!reserve(&column->values, size + SHORT_COPY) || !reserve(&column->item_offsets, 8)) return false;
+    copy_padded(column->values.data + column->values.size, from, size);
+    column->values.size += size;
+    return append64(&column->item_offsets, column->values.size);
+}
+
+/* The entries that make up most tables: the expected key, with one short value. Returns the first that is not. */
+static inline const uint8_t *read_singles(Decoder *decoder, Cursor map) {
+    enum { LOOKAHEAD = 2 + 0x7f + SHORT_COPY };
+    DecodedColumn *columns = decoder->out->columns;
+    size_t previous = decoder->previous, row = decoder->row;
+    const uint8_t *data_end = decoder->data_end;
+    while (columns && map.at < map.end && data_end - map.at >= LOOKAHEAD) {
+        size_t number = columns[previous].follower, pair = map.at[1];
+        DecodedColumn *column = &columns[number];
+        Span name = column->name;
+        if (column->rows_seen != row || column->is_list || column->kind == KIND_NONE) break;
+        if (pair > 0x7f || pair < name.size + 8 || pair + 2 > remaining(map)) break;
+        if (load32(map.at) != (TAG(1) | pair << 8 | TAG(1) << 16 | name.size << 24)) break;
+        const uint8_t *key = map.at + 4, *heads = key + name.size;
+        if ((load64(key) ^ load64(name.data)) & column->name_mask) break;
+        if (name.size > 8 && memcmp(key, name.data, name.size) != 0) break;
+        size_t size = pair - name.size - 8;
+        if (load64(heads) << 16 != single_value_heads(column->kind, size) << 16) break;
+        if (!store_single(column, heads + 6, size)) break;
+        column->rows_seen = row + 1;
+        previous = number;
+        map.at += pair + 2;
+    }
+    decoder->previous = previous;
+    return map.at;
+}
+
 static Status read_map(Decoder *decoder, Cursor map, bool is_list) {
-    for (Cursor pair, key, value; map.at < map.end;) {
+    for (Cursor pair, key, value; (map.at = is_list ? map.at : read_singles(decoder, map)) < map.end;) {
         if (!take_field(&map, TAG(1), &pair) || !take_field(&pair, TAG(1), &key)) return DECLINED;
         if (!take_last_field(pair, TAG(2), &value)) return DECLINED;
         DecodedColumn *column;
@@ -270,6 +335,7 @@ Status decode_examples(Span data, Span bounds, const Span *names, size_t name_co
     uint64_t first = entry(bounds, 0), last = entry(bounds, decoder.rows);
     if (first > last || last > data.size) return BAD_ARGUMENT;
     decoder.data_size = last - first;
+    decoder.data_end = data.data + data.size;
     Status status = resize_table(&decoder, 64) ? read_records(&decoder, data, bounds) : NO_MEMORY;
     free(decoder.slots);
     return status;

@@ -64,6 +64,46 @@ static inline uint8_t *put_pair(uint8_t *to, const SourceColumn *column, size_t 
     return to;
 }
 
+/* The size of a row's only value, if its whole entry is shorter than 128 bytes; else SIZE_MAX. */
+static inline size_t single_size(const SourceColumn *column, size_t row) {
+    size_t item = entry(column->offsets, row);
+    if (entry(column->offsets, row + 1) != item + 1) return SIZE_MAX;
+    size_t size = column->kind == KIND_FLOAT   ? 4
+                  : column->kind == KIND_INT64 ? varint_size(entry(column->values, item))
+                                               : item_size(column, item);
+    return column->name.size + 8 + size < 0x80 ? size : SIZE_MAX;
+}
+
+/* A varint of one to eight bytes as a word, with no branch on their number. */
+static inline uint64_t varint_word(uint64_t bits, size_t size) {
+    bits = (bits & 0x0fffffffu) | (bits >> 28) << 32;
+    bits = (bits & 0x00003fff00003fffu) | (bits & 0x0fffc0000fffc000u) << 2;
+    bits = (bits & 0x007f007f007f007fu) | (bits & 0x3f803f803f803f80u) << 1;
+    return bits | (VARINT_FLAGS & (((uint64_t)1 << 8 * (size - 1)) - 1));
+}
+
+/* put_pair for the entries that make up most tables. It may write SHORT_COPY bytes past their end. */
+static inline uint8_t *put_single(uint8_t *to, const SourceColumn *column, size_t row, size_t size) {
+    size_t item = entry(column->offsets, row), name_size = column->name.size;
+    uint32_t head = (uint32_t)(0x0a | (name_size + 8 + size) << 8 | 0x0a << 16 | name_size << 24);
+    uint64_t word = single_value_heads(column->kind, size);
+    memcpy(to, &head, sizeof head);
+    to = put_bytes(to + sizeof head, column->name.data, name_size);
+    memcpy(to, &word, sizeof word);
+    to += 6;
+    if (column->kind == KIND_FLOAT) return put_bytes(to, column->values.data + 4 * item, 4);
+    if (column->kind == KIND_INT64) {
+        if (size > 8) return put_varint(to, entry(column->values, item));
+        word = varint_word(entry(column->values, item), size);
+        memcpy(to, &word, sizeof word);
+        return to + size;
+    }
+    size_t start = entry(column->item_offsets, item);
+    if (column->values.size - start < SHORT_COPY) return put_bytes(to, column->values.data + start, size);
+    copy_padded(to, column->values.data + start, size);
+    return to + size;
+}
+
 static uint8_t *put_checksum(uint8_t *to, const uint8_t *from) {
     uint32_t crc = masked_crc(from, (size_t)(to - from));
     return put_bytes(to, (const uint8_t *)&crc, sizeof crc);
@@ -78,11 +118,14 @@ static bool column_is_sound(const SourceColumn *column, size_t rows) {
 }
 
 /* Fills in each row's Features size, and returns the size of all the frames. */
-static size_t measure(size_t rows, const SourceColumn *columns, size_t count, size_t *sizes) {
+static size_t measure(size_t rows, const SourceColumn *columns, size_t count, size_t *restrict sizes) {
     for (const SourceColumn *column = columns; column < columns + count; column++)
-        for (size_t row = 0; row < rows; row++)
-            if (column->present.data[row])
-                sizes[row] += field_size(pair_size(column, list_size(column, values_size(column, row))));
+        for (size_t row = 0; row < rows; row++) {
+            if (!column->present.data[row]) continue;
+            size_t single = single_size(column, row);
+            sizes[row] += single != SIZE_MAX ? column->name.size + 10 + single
+                                             : field_size(pair_size(column, list_size(column, values_size(column, row))));
+        }
     size_t total = 0;
     for (size_t row = 0; row < rows; row++) total += FRAMING_SIZE + field_size(sizes[row]);
     return total;
@@ -93,7 +136,8 @@ Status encode_examples(size_t rows, const SourceColumn *columns, size_t count, B
     for (size_t i = 0; i < count; i++)
         if (!column_is_sound(&columns[i], rows)) return BAD_ARGUMENT;
     size_t *sizes = calloc(rows + 1, sizeof *sizes);
-    if (!sizes || !reserve(out, measure(rows, columns, count, sizes)) || !reserve(bounds, 8 * (rows + 1))) {
+    if (!sizes || !reserve(out, measure(rows, columns, count, sizes) + SHORT_COPY) ||
+        !reserve(bounds, 8 * (rows + 1))) {
         free(sizes);
         return NO_MEMORY;
     }
@@ -103,8 +147,12 @@ Status encode_examples(size_t rows, const SourceColumn *columns, size_t count, B
         uint64_t length = field_size(sizes[row]);
         uint8_t *payload = put_checksum(put_bytes(frame, (const uint8_t *)&length, sizeof length), frame);
         uint8_t *to = put_field_head(payload, 1, sizes[row]);
-        for (const SourceColumn *column = columns; column < columns + count; column++)
-            if (column->present.data[row]) to = put_pair(to, column, row, values_size(column, row));
+        for (const SourceColumn *column = columns; column < columns + count; column++) {
+            if (!column->present.data[row]) continue;
+            size_t single = single_size(column, row);
+            to = single != SIZE_MAX ? put_single(to, column, row, single)
+                                    : put_pair(to, column, row, values_size(column, row));
+        }
         out->size = (size_t)(put_checksum(to, payload) - out->data);
         append64(bounds, out->size);
     }

@@ -67,6 +67,21 @@ static inline bool append(Buffer *buffer, const void *from, size_t size) {
 
 static inline bool append64(Buffer *buffer, uint64_t value) { return append(buffer, &value, sizeof value); }
 
+/* For sizes that vary, one fixed move beats a call and its branches. Both sides must have SHORT_COPY bytes. */
+enum { SHORT_COPY = 32 };
+
+static inline void copy_padded(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size <= SHORT_COPY) memcpy(to, from, SHORT_COPY);
+    else memcpy(to, from, size);
+}
+
+/* The six bytes between a map entry's key and its only value, when the entry is shorter than 128 bytes. */
+static inline uint64_t single_value_heads(int kind, uint64_t size) {
+    return 0x12 | (size + 4) << 8 | (uint64_t)(kind << 3 | 2) << 16 | (size + 2) << 24 | 0x0aull << 32 | size << 40;
+}
+
+#define VARINT_FLAGS 0x8080808080808080u
+
 /* spans.c */
 bool offsets_are_sound(Span offsets, uint64_t limit);
 Status gather(Span data, Span offsets, Span rows, size_t item_size, Buffer *out, Buffer *out_offsets);
@@ -93,6 +108,7 @@ typedef struct {
     int kind;
     size_t rows_seen; /* one more than the last row that held this key */
     size_t follower;  /* the column that came next last time */
+    uint64_t name_mask; /* of a name of up to eight bytes, within the word that starts with it */
     size_t items;
     /* A cell is a record's feature, or one step of its feature list. */
     Buffer states, offsets, item_offsets, values;
@@ -133,7 +149,7 @@ typedef struct {
 } Size;
 
 Status interleave(Span data, size_t stride, size_t skip, size_t channels, size_t pixels, Buffer *out);
-Status resize_bilinear(Span pixels, Size from, size_t step, Size to, size_t channels, uint8_t *out,
-                       size_t out_size);
+Status resample(Span pixels, Size from, size_t step, Span row_taps, Span column_taps, Size to, size_t channels,
+                uint8_t *out, size_t out_size);
 
 #endif

@@ -244,17 +244,27 @@ static PyObject *py_interleave(PyObject *Py_UNUSED(module), PyObject *args) {
     return status == DONE ? block_from(&out) : raise_for(status);
 }
 
-static PyObject *py_resize_bilinear(PyObject *Py_UNUSED(module), PyObject *args) {
-    Py_buffer in[2];
+static PyObject *py_resample(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_buffer in[4];
     Py_ssize_t from[3], to[3];
-    if (!PyArg_ParseTuple(args, "y*(nnn)w*(nnn)", &in[0], &from[0], &from[1], &from[2], &in[1], &to[0], &to[1], &to[2]))
+    if (!PyArg_ParseTuple(args, "y*(nnn)y*y*w*(nnn)", &in[0], &from[0], &from[1], &from[2], &in[1], &in[2], &in[3],
+                          &to[0], &to[1], &to[2]))
         return NULL;
     Size from_size = {(size_t)from[0], (size_t)from[1]}, to_size = {(size_t)to[0], (size_t)to[1]};
     Status status;
-    WITHOUT_GIL(status = resize_bilinear(span_of(&in[0]), from_size, (size_t)from[2], to_size, (size_t)to[2],
-                                         in[1].buf, (size_t)in[1].len))
-    release(in, 2);
+    WITHOUT_GIL(status = resample(span_of(&in[0]), from_size, (size_t)from[2], span_of(&in[1]), span_of(&in[2]),
+                                  to_size, (size_t)to[2], in[3].buf, (size_t)in[3].len))
+    release(in, 4);
     return none_or_raise(status);
+}
+
+static PyObject *py_allocate(PyObject *Py_UNUSED(module), PyObject *args) {
+    Py_ssize_t size;
+    Buffer buffer = {0};
+    if (!PyArg_ParseTuple(args, "n", &size)) return NULL;
+    if (!reserve(&buffer, (size_t)size)) return raise_for(NO_MEMORY);
+    buffer.size = (size_t)size;
+    return block_from(&buffer);
 }
 
 static PyMethodDef methods[] = {
@@ -269,7 +279,8 @@ static PyMethodDef methods[] = {
     {"render", py_render, METH_VARARGS, NULL},
     {"encode", py_encode, METH_VARARGS, NULL},
     {"interleave", py_interleave, METH_VARARGS, NULL},
-    {"resize_bilinear", py_resize_bilinear, METH_VARARGS, NULL},
+    {"resample", py_resample, METH_VARARGS, NULL},
+    {"allocate", py_allocate, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };
 

@@ -9,6 +9,9 @@
 #define HAS_AVX2() false
 #endif
 
+/* So that a loop is compiled anew for its caller's processor and constants. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 enum { MAX_SIDE = 1 << 20, MAX_CHANNELS = 4 };
 
 static inline void weave(const uint8_t *restrict planes, size_t channels, size_t pixels, uint8_t *restrict to) {
@@ -35,72 +38,110 @@ Status interleave(Span data, size_t stride, size_t skip, size_t channels, size_t
     return DONE;
 }
 
+typedef float Pixel __attribute__((vector_size(MAX_CHANNELS * sizeof(float))));
+
 typedef struct {
-    size_t low, high;
-    float weight;
-} Tap;
+    const float *table; /* for each new pixel: its first source, then the weights of those that follow it */
+    size_t span, last;
+} Taps;
 
-/* tf.image.resize's half-pixel centres, in its float32 arithmetic. */
-static Tap tap_at(size_t index, size_t from, size_t to) {
-    float centre = ((float)index + 0.5f) * ((float)from / (float)to) - 0.5f;
-    if (centre <= 0) return (Tap){0, 0, 0};
-    size_t low = (size_t)centre < from ? (size_t)centre : from - 1;
-    return (Tap){low, low + 1 < from ? low + 1 : low, centre - (float)low};
+static inline size_t source_of(Taps taps, size_t index, size_t tap) {
+    size_t source = (size_t)(int32_t)taps.table[index * taps.span] + tap;
+    return source < taps.last ? source : taps.last;
 }
 
-static inline void stretch_row(const uint8_t *row, const Tap *taps, size_t width, size_t step, size_t channels,
-                               float *restrict to) {
-    for (size_t x = 0; x < width; x++)
-        for (size_t channel = 0; channel < channels; channel++) {
-            float left = row[taps[x].low * step + channel], right = row[taps[x].high * step + channel];
-            *to++ = left + (right - left) * taps[x].weight;
+static bool taps_from(Span table, size_t from, size_t to, Taps *taps) {
+    *taps = (Taps){(const float *)table.data, table.size / sizeof(float) / to, from - 1};
+    if (from > MAX_SIDE || to > MAX_SIDE || taps->span < 2 || (uintptr_t)table.data % sizeof(float)) return false;
+    for (size_t i = 0; i < to; i++)
+        if (!(taps->table[i * taps->span] >= 0 && taps->table[i * taps->span] < (float)from)) return false;
+    return true;
+}
+
+typedef struct {
+    const uint8_t *pixels;
+    size_t step, channels, line;
+    Size to;
+    Taps rows, columns;
+    size_t *starts; /* of each new column's first source, in `mixed` */
+    float *mixed, *result;
+    uint8_t *out;
+    bool wants_floats;
+} Resampling;
+
+/* Weights apply to differences from the first source, so that an even area keeps its exact level. */
+ALWAYS_INLINE void mix_rows(const Resampling *job, size_t y, float *restrict mixed) {
+    size_t line = job->line, span = job->rows.span;
+    const uint8_t *first = job->pixels + source_of(job->rows, y, 0) * line;
+    for (size_t tap = 1; tap < span; tap++) {
+        const uint8_t *other = job->pixels + source_of(job->rows, y, tap) * line;
+        float weight = job->rows.table[y * span + tap];
+        if (tap == 1)
+            for (size_t i = 0; i < line; i++) mixed[i] = (float)first[i] + (float)(other[i] - first[i]) * weight;
+        else if (weight != 0)
+            for (size_t i = 0; i < line; i++) mixed[i] += (float)(other[i] - first[i]) * weight;
+    }
+    /* Repeating the last pixel spares the columns a check on each source. */
+    for (size_t i = line; i < line + job->columns.span * job->step; i++) mixed[i] = mixed[i - job->step];
+}
+
+/* Each pixel is moved whole, so it reads and writes up to three floats past the end. */
+ALWAYS_INLINE void mix_columns(const Resampling *job, size_t span, float *restrict to) {
+    const float *weights = job->columns.table;
+    for (size_t x = 0; x < job->to.width; x++, weights += span, to += job->channels) {
+        const float *source = job->mixed + job->starts[x];
+        Pixel first, other, sum;
+        memcpy(&first, source, sizeof first);
+        sum = first;
+        for (size_t tap = 1; tap < span; tap++) {
+            memcpy(&other, source + tap * job->step, sizeof other);
+            sum += (other - first) * weights[tap];
         }
-}
-
-typedef float Floats __attribute__((vector_size(16)));
-
-WITH_AVX2 static inline Floats floats_of(const uint8_t *pixel) {
-    typedef int32_t Ints __attribute__((vector_size(16)));
-    uint32_t packed;
-    memcpy(&packed, pixel, 4);
-    return __builtin_convertvector(((Ints){0} + (int32_t)packed) >> (Ints){0, 8, 16, 24} & 255, Floats);
-}
-
-/* A whole pixel at a time. It writes one float past the row. */
-WITH_AVX2 static void stretch_rgbx(const uint8_t *row, const Tap *taps, size_t width, float *to) {
-    for (size_t x = 0; x < width; x++) {
-        Floats left = floats_of(row + 4 * taps[x].low), right = floats_of(row + 4 * taps[x].high);
-        Floats mixed = left + (right - left) * taps[x].weight;
-        memcpy(to + 3 * x, &mixed, sizeof mixed);
+        memcpy(to, &sum, sizeof sum);
     }
 }
 
-/* Source pixels are `step` bytes apart, of which the first `channels` count. `out` takes float32s. */
-Status resize_bilinear(Span pixels, Size from, size_t step, Size to, size_t channels, uint8_t *out,
-                       size_t out_size) {
-    size_t sides[] = {from.height, from.width, to.height, to.width};
-    for (int i = 0; i < 4; i++)
-        if (sides[i] == 0 || sides[i] > MAX_SIDE) return BAD_ARGUMENT;
+ALWAYS_INLINE void round_levels(const float *restrict levels, size_t count, uint8_t *restrict to) {
+    for (size_t i = 0; i < count; i++) {
+        float level = levels[i] + 0.5f;
+        level = level > 0 ? level : 0;
+        to[i] = (uint8_t)(int32_t)(level < 255 ? level : 255);
+    }
+}
+
+ALWAYS_INLINE void resample_rows(Resampling job) {
+    size_t count = job.to.width * job.channels;
+    for (size_t x = 0; x < job.to.width; x++) job.starts[x] = source_of(job.columns, x, 0) * job.step;
+    for (size_t y = 0; y < job.to.height; y++) {
+        mix_rows(&job, y, job.mixed);
+        if (job.columns.span == 2) mix_columns(&job, 2, job.result);
+        else mix_columns(&job, job.columns.span, job.result);
+        if (job.wants_floats) memcpy(job.out + y * count * sizeof(float), job.result, count * sizeof(float));
+        else round_levels(job.result, count, job.out + y * count);
+    }
+}
+
+WITH_AVX2 static void resample_rows_avx2(Resampling job) { resample_rows(job); }
+
+/* Source pixels are `step` bytes apart, of which the first `channels` count. */
+Status resample(Span pixels, Size from, size_t step, Span row_taps, Span column_taps, Size to, size_t channels,
+                uint8_t *out, size_t out_size) {
+    Resampling job = {pixels.data, step, channels, from.width * step, to, .out = out};
+    if (!from.height || !from.width || !to.height || !to.width) return BAD_ARGUMENT;
     if (channels == 0 || channels > step || step > MAX_CHANNELS) return BAD_ARGUMENT;
-    size_t line = to.width * channels;
-    if (pixels.size != from.height * from.width * step || out_size != to.height * line * sizeof(float))
-        return BAD_ARGUMENT;
+    if (!taps_from(row_taps, from.height, to.height, &job.rows)) return BAD_ARGUMENT;
+    if (!taps_from(column_taps, from.width, to.width, &job.columns)) return BAD_ARGUMENT;
+    size_t levels = to.height * to.width * channels;
+    job.wants_floats = out_size == levels * sizeof(float);
+    if (pixels.size != from.height * job.line || (!job.wants_floats && out_size != levels)) return BAD_ARGUMENT;
 
-    Tap *taps = malloc(to.width * sizeof *taps + 2 * (line + 1) * sizeof(float));
-    if (!taps) return NO_MEMORY;
-    float *upper = (float *)(taps + to.width), *lower = upper + line + 1;
-    for (size_t x = 0; x < to.width; x++) taps[x] = tap_at(x, from.width, to.width);
-    for (size_t y = 0; y < to.height; y++) {
-        Tap tap = tap_at(y, from.height, to.height);
-        for (int side = 0; side < 2; side++) {
-            const uint8_t *row = pixels.data + (side ? tap.high : tap.low) * from.width * step;
-            if (channels == 3 && step == 4 && HAS_AVX2()) stretch_rgbx(row, taps, to.width, side ? lower : upper);
-            else if (channels == 3) stretch_row(row, taps, to.width, step, 3, side ? lower : upper);
-            else stretch_row(row, taps, to.width, step, channels, side ? lower : upper);
-        }
-        for (size_t i = 0; i < line; i++) upper[i] += (lower[i] - upper[i]) * tap.weight;
-        memcpy(out + y * line * sizeof(float), upper, line * sizeof(float));
-    }
-    free(taps);
+    size_t mixed_count = job.line + job.columns.span * step + MAX_CHANNELS;
+    job.starts = calloc(1, to.width * sizeof(size_t) + (mixed_count + (to.width + 4) * channels) * sizeof(float));
+    if (!job.starts) return NO_MEMORY;
+    job.mixed = (float *)(job.starts + to.width);
+    job.result = job.mixed + mixed_count;
+    if (HAS_AVX2()) resample_rows_avx2(job);
+    else resample_rows(job);
+    free(job.starts);
     return DONE;
 }

@@ -22,23 +22,25 @@ bool offsets_are_sound(Span offsets, uint64_t limit) {
 
 Status gather(Span data, Span offsets, Span rows, size_t item_size, Buffer *out, Buffer *out_offsets) {
     if (item_size == 0 || offsets.size < 8) return BAD_ARGUMENT;
-    size_t count = rows.size / 8, total = 0;
-    if (!reserve(out_offsets, 8 * (count + 1))) return NO_MEMORY;
-    append64(out_offsets, 0);
+    size_t count = rows.size / 8, choices = offsets.size / 8 - 1, items = data.size / item_size, total = 0;
+    /* One pass, with room for twice the usual row, spares reading scattered offsets a second time. */
+    size_t expected = count < choices / 2 ? 2 * count * (data.size / choices + 1) : data.size;
+    if (!reserve(out_offsets, 8 * (count + 1)) || !reserve(out, expected + SHORT_COPY)) return NO_MEMORY;
+    uint64_t *starts = (uint64_t *)out_offsets->data;
+    starts[0] = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t row = entry(rows, i);
-        if (row >= offsets.size / 8 - 1) return BAD_ARGUMENT;
+        if (row >= choices) return BAD_ARGUMENT;
         uint64_t start = entry(offsets, row), end = entry(offsets, row + 1);
-        if (start > end || end > data.size / item_size) return BAD_ARGUMENT;
-        total += end - start;
-        if (total > SIZE_MAX / 4 / item_size) return NO_MEMORY;
-        append64(out_offsets, total);
+        if (start > end || end > items) return BAD_ARGUMENT;
+        size_t from = start * item_size, size = (end - start) * item_size;
+        if (!reserve(out, size + SHORT_COPY)) return NO_MEMORY;
+        if (data.size - from >= SHORT_COPY) copy_padded(out->data + out->size, data.data + from, size);
+        else if (size) memcpy(out->data + out->size, data.data + from, size);
+        out->size += size;
+        starts[i + 1] = total += end - start;
     }
-    if (!reserve(out, total * item_size)) return NO_MEMORY;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t row = entry(rows, i), start = entry(offsets, row);
-        append(out, data.data + start * item_size, (entry(offsets, row + 1) - start) * item_size);
-    }
+    out_offsets->size = 8 * (count + 1);
     return DONE;
 }
 
@@ -51,7 +53,17 @@ Status swap_rows(uint8_t *pool, size_t pool_size, uint8_t *incoming, size_t inco
         if (entry(slots, i) >= pool_size / row_size) return BAD_ARGUMENT;
     for (size_t i = 0; i < count; i++) {
         uint8_t *held = pool + entry(slots, i) * row_size, *arriving = incoming + i * row_size;
-        for (size_t k = 0; k < row_size; k++) {
+        /* Slots are random, so no processor foresees the next. */
+        const uint8_t *next = pool + entry(slots, i + 1 < count ? i + 1 : i) * row_size;
+        size_t k = 0;
+        for (uint8_t line[64], other[64]; row_size - k >= sizeof line; k += sizeof line) {
+            __builtin_prefetch(next + k, 1);
+            memcpy(line, held + k, sizeof line);
+            memcpy(other, arriving + k, sizeof line);
+            memcpy(held + k, other, sizeof line);
+            memcpy(arriving + k, line, sizeof line);
+        }
+        for (; k < row_size; k++) {
             uint8_t byte = held[k];
             held[k] = arriving[k];
             arriving[k] = byte;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,10 @@ class Batching(Transform):
     size: int
     drop_remainder: bool
     collator: Collator
+    ignores_file_order = False
 
     def upstream_skip(self, skip: int, run: Run) -> int:
         return self.size * skip
-
-    def upstream_run(self, run: Run) -> Run:
-        return replace(run, file_seed=None, batch_size=self.size)
 
     def apply(self, blocks: Iterator[Block], run: Run, skipped: int) -> Iterator[Block]:
         for block in regrouped(blocks, self.size):

@@ -120,7 +120,7 @@ class FromArrays(Origin):
 
     def read(self, order: list[int], run: Run) -> Stream:
         size = sum(array.nbytes for array in self.arrays.values())
-        step = max(CHUNK_SIZE * self.rows // max(size, 1) // run.batch_size, 1) * run.batch_size
+        step = max(CHUNK_SIZE * self.rows // max(size, 1), 1)
         for start in (start for _ in order for start in range(0, self.rows, step)):
             # Copies, so that changing a batch in place leaves the next epoch as it was.
             copies = {name: _copied(array[start : start + step]) for name, array in self.arrays.items()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,11 @@ from ...example.columns import Array
 from ..engine import stop_point
 from .block import Block
 from .step import Run, Transform
+
+# Memory costs nothing until it is written to, whereas each growth copies.
+_GROWTH = 16
+# Rows of this many bytes change places in one pass; for smaller ones and objects, NumPy's indexing does.
+_WIDE_ROW = 256
 
 
 @dataclass(frozen=True)
@@ -32,71 +36,60 @@ class Shuffle(Transform):
         text = f"{self._seed_text(run)}@{run.share.start if run.share else 0}"
         # One raw number an element: the order depends neither on block sizes nor on NumPy's version.
         bits = np.random.PCG64(int.from_bytes(hashlib.sha256(text.encode()).digest()))
-        store, slots, leaving = _Store(), _Slots(self.size), np.zeros(0, np.int64)
-        block_size = 1
+        buffer, step = _Buffer(self.size), 1
         for block in blocks:
             stop_point()
-            block_size = max(block_size, len(block))
-            arriving = slots.fill(store.add(block, self.size + 2 * max(block_size, run.batch_size)))
-            _kernel.swap_rows(slots.rows, arriving, bits.random_raw(len(arriving)) % np.uint64(self.size))
-            leaving = np.concatenate([leaving, arriving])
-            if ready := len(leaving) - len(leaving) % run.batch_size:
-                yield store.remove(leaving[:ready])
-                leaving = leaving[ready:]
-        leaving = np.concatenate([leaving, slots.rows[np.argsort(bits.random_raw(len(slots.rows)), kind="stable")]])
-        step = -(-block_size // run.batch_size) * run.batch_size
-        yield from (store.remove(leaving[start : start + step]) for start in range(0, len(leaving), step))
+            step = max(step, len(block))
+            if len(arriving := buffer.fill(block)):
+                yield buffer.exchange(arriving, (bits.random_raw(len(arriving)) % self.size).astype(np.int64))
+        order = np.argsort(bits.random_raw(buffer.held), kind="stable")
+        yield from (Block(buffer.arrays)[order[start : start + step]] for start in range(0, len(order), step))
 
     def fingerprint(self) -> list[object]:
         return [*super().fingerprint(), ["shuffle", self.size, self.seed]]
 
 
-class _Slots:
-    """The buffer itself: which row of the store each slot holds."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self._filled = array("q")
-
-    @property
-    def rows(self) -> Array:
-        return np.frombuffer(self._filled, np.int64)
-
-    def fill(self, rows: Array) -> Array:
-        """Returns the rows for which there was no empty slot."""
-        room = self._size - len(self._filled)
-        if room:
-            self._filled.frombytes(rows[:room].tobytes())
-        return rows[room:]
-
-
-class _Store:
+class _Buffer:
     """Its own copy of each waiting element, since a view would pin the whole chunk that it came in."""
 
-    def __init__(self) -> None:
-        self._arrays: dict[Any, Array] = {}
-        self._free = np.zeros(0, np.int64)
-        self._used = self._capacity = 0
+    def __init__(self, size: int) -> None:
+        self.arrays: dict[Any, Array] = {}
+        self.held = 0
+        self._size = size
+        self._slot_numbers = np.zeros(0, np.int64)
 
-    def add(self, block: Block, expected_most: int) -> Array:
-        reused = min(len(block), len(self._free))
-        fresh = np.arange(self._used, self._used + len(block) - reused)
-        if self._used + len(fresh) > self._capacity:
-            self._grow(block, max(self._used + len(fresh), min(8 * (self._used + len(fresh)), expected_most)))
-        rows, self._free = np.concatenate([self._free[:reused], fresh]), self._free[reused:]
-        self._used += len(fresh)
+    def fill(self, block: Block) -> Block:
+        """Returns the elements for which there was no empty slot."""
+        count = min(len(block), self._size - self.held)
+        if self.held + count > len(self._slot_numbers):
+            self._grow(block, min(_GROWTH * (self.held + count), self._size))
         for name, values in block.arrays.items():
-            self._arrays[name][rows] = values
-        return rows
+            self.arrays[name][self.held : self.held + count] = values[:count]
+        self.held += count
+        return block[count:]
 
-    def remove(self, rows: Array) -> Block:
-        self._free = np.concatenate([self._free, rows])
-        return Block({name: values.take(rows, axis=0) for name, values in self._arrays.items()})
+    def exchange(self, block: Block, slots: Array) -> Block:
+        """Each element in turn takes its slot, and pushes out what was there: perhaps an earlier one of these."""
+        leaving = np.arange(self._size, self._size + len(block))
+        _kernel.swap_rows(self._slot_numbers, leaving, slots)
+        staying, self._slot_numbers[slots] = self._slot_numbers[slots] - self._size, slots
+        was_held = leaving < self._size
+        held, passing = leaving[was_held], np.maximum(leaving - self._size, 0)
+        pushed_out = {}
+        for name, values in block.arrays.items():
+            if values[:1].nbytes >= _WIDE_ROW and not values.dtype.hasobject:
+                pushed_out[name] = np.require(values, requirements="CW")
+                _kernel.swap_rows(self.arrays[name], pushed_out[name], slots)
+            else:
+                pushed_out[name] = values[passing]
+                pushed_out[name][was_held] = self.arrays[name][held]
+                self.arrays[name][slots] = values[staying]
+        return Block(pushed_out)
 
     def _grow(self, like: Block, capacity: int) -> None:
         for name, values in like.arrays.items():
             larger = np.empty((capacity, *values.shape[1:]), values.dtype)
-            if self._used:
-                larger[: self._used] = self._arrays[name][: self._used]
-            self._arrays[name] = larger
-        self._capacity = capacity
+            if self.held:
+                larger[: self.held] = self.arrays[name][: self.held]
+            self.arrays[name] = larger
+        self._slot_numbers = np.arange(capacity)

@@ -34,7 +34,6 @@ class Run:
     epoch: tuple[int, ...]
     file_seed: str | None = None
     share: Share | None = None
-    batch_size: int = 1  # blocks that are a multiple of it can be batched without a copy
     times: defaultdict[str, StageTimes] = field(default_factory=lambda: defaultdict(StageTimes))
 
 

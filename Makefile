@@ -17,7 +17,7 @@ install: $(VENV)/.installed
 test: $(VENV)/.group-test
 	$(BIN)/pytest -q -n auto -m 'not interop' $(PYTEST_FLAGS)
 
-test-interop: $(VENV)/.group-test $(VENV)/.group-interop $(VENV)/.extras
+test-interop: $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.extras
 	$(BIN)/pytest -q -m interop $(PYTEST_FLAGS)
 
 lint: $(VENV)/.group-lint

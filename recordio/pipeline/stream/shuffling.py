@@ -78,7 +78,7 @@ class _Buffer:
         pushed_out = {}
         for name, values in block.arrays.items():
             if values[:1].nbytes >= _WIDE_ROW and not values.dtype.hasobject:
-                pushed_out[name] = np.require(values, requirements="CW")
+                pushed_out[name] = np.require(values, requirements=["C", "W"])
                 _kernel.swap_rows(self.arrays[name], pushed_out[name], slots)
             else:
                 pushed_out[name] = values[passing]

@@ -18,7 +18,7 @@ test: $(VENV)/.group-test
 	$(BIN)/pytest -q -n auto -m 'not interop' $(PYTEST_FLAGS)
 
 test-interop: $(VENV)/.group-test $(VENV)/.group-bench $(VENV)/.extras
-	$(BIN)/pytest -q -m interop $(PYTEST_FLAGS)
+	$(BIN)/pytest -q -n 2 --dist loadfile -m interop $(PYTEST_FLAGS)
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .

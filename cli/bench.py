@@ -28,9 +28,9 @@ _SHUFFLE_BUFFER = 10_000
 _TYPED = click.core.ParameterSource.COMMANDLINE
 _HEADINGS = ("threads", "records/s", "MB/s", "first batch", "wait p50", "wait p99", "peak memory")
 _ADVICE = {
-    "read": "one thread at a time reads, decompresses and checks; uncompressed files on a faster disk help",
-    "parse": "more threads help, up to the number of cores, and so does asking for fewer features",
-    "decode images": "more threads help, up to the number of cores, and so does storing smaller pictures",
+    "read": "one thread reads at a time; uncompressed files on a faster disk help",
+    "parse": "more threads help, up to the number of cores, and so do fewer features",
+    "decode images": "more threads help, up to the number of cores, and so do smaller pictures",
     "batch": "one thread shuffles and stacks; larger batches help",
 }
 

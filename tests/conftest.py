@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -25,6 +26,9 @@ os.environ.update(
     no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
     TF_CPP_MIN_LOG_LEVEL="3",
 )
+
+# A run started in the background ignores Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

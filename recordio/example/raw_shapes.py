@@ -14,6 +14,8 @@ Shape: TypeAlias = tuple[int, int, int]
 
 CHANNEL_COUNTS = (3, 1, 4)
 SMALLEST_SIDE = 8
+# By the bytes of one value.
+LIKELY_DTYPES = {1: "uint8", 2: "float16 or 16-bit integers", 4: "float32 or int32", 8: "float64 or int64"}
 _ASPECTS = ((1, 1), (3, 4), (9, 16), (2, 3), (1, 2))
 _SPELLINGS = (
     ("height", "rows", "h"),

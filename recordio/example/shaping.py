@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .columns import DTYPES, Array, Column, offsets_from
+from .raw_shapes import LIKELY_DTYPES
 from .schema import Kind
 from .specs import Fixed, Ragged, Raw, Spec
 
@@ -20,7 +21,6 @@ from .specs import Fixed, Ragged, Raw, Spec
 Reject: TypeAlias = Callable[[int, str, str | None], None]
 
 _ENCODED_FILE = Fixed("bytes")
-_LIKELY_DTYPES = {1: "uint8", 2: "uint16 or float16", 4: "float32 or int32", 8: "float64 or int64"}
 _IMAGE_MAGIC = (b"\xff\xd8\xff", b"\x89PNG")
 
 
@@ -142,6 +142,6 @@ def _likely_content(spec: Raw, stored: bytes) -> str | None:
     if stored.startswith(_IMAGE_MAGIC):
         return "it is an image file, which the Image spec decodes"
     item_size, leftover = divmod(len(stored), abs(math.prod(spec.shape)))
-    if not leftover and item_size in _LIKELY_DTYPES and -1 not in spec.shape:
-        return f"that fits {_LIKELY_DTYPES[item_size]} in this shape"
+    if not leftover and item_size in LIKELY_DTYPES and -1 not in spec.shape:
+        return f"that fits {LIKELY_DTYPES[item_size]} in this shape"
     return None

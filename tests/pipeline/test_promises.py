@@ -170,7 +170,10 @@ def test_no_thread_outlives_the_interpreter_or_ctrl_c(shards, interrupt):
         assert process.stdout.readline() == "running\n"
         if interrupt:
             process.send_signal(signal.SIGINT)
-        out, err = process.communicate(timeout=60)
+        try:
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
     assert out == "1\n"
     assert err.endswith("KeyboardInterrupt\n") if interrupt else err == ""
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import Place
+from ...example.raw_shapes import LIKELY_DTYPES
 from ...records.inputs import MissingShard
 from ...records.names import parse_shard
 from ...text import plural
@@ -20,7 +21,6 @@ from .pixels import is_picture_name
 from .profile import MAX_FEATURES
 from .scan import FileRead, Inspection
 
-_LIKELY_DTYPES = {2: "float16 or 16-bit integers", 4: "float32 or int32", 8: "float64 or int64"}
 _MAX_INPUTS_IN_COMMAND = 4
 _MIN_EXPECTED_CHANGES = 6
 _MIN_SAMPLE_OF_ONE_CLASS = 50
@@ -123,12 +123,12 @@ class _Finder:
             return
         shape, item_size, size = seen.detail
         count = math.prod(shape)
-        likely = _LIKELY_DTYPES.get(size // count) if count > 0 and size % count == 0 else None
+        likely = LIKELY_DTYPES.get(size // count) if count > 0 and size % count == 0 else None
         message = (
             f"The length of {key.name!r} disagrees with its stated shape in {self.some(seen.records, seen.place)}: "
             f"it has {plural(size, 'byte')}, but {'×'.join(map(str, shape))} needs {count * item_size:,}."
         )
-        message += f" That is {size // count} bytes a value, so it is likely {likely}." if likely else ""
+        message += f" That is {plural(size // count, 'byte')} a value, so it is likely {likely}." if likely else ""
         yield Finding("raw_length", message, self.show(seen.place), [key.name], seen.place)
 
     def pictures(self, key: Key, feature: FeatureProfile) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from .labels import MAX_NAMED_LABEL, Classes
 from .lists import Finder
 
 _BULKY = "segmentation", "keypoints"
+_IDS = "id", "image_id", "category_id"
 
 
 class CocoSource(DetectionSource):
@@ -39,9 +40,12 @@ class CocoSource(DetectionSource):
         return Annotated(_located(entries, path, images, log), mapped or _classes(categories, log), [path])
 
 
-def _without_bulk(item: dict[str, Any]) -> dict[str, Any]:
+def _tidied(item: dict[str, Any]) -> dict[str, Any]:
     for key in _BULKY:
         item.pop(key, None)
+    for key in _IDS:  # pandas and NumPy write 7 as 7.0
+        if isinstance(item.get(key), float) and item[key].is_integer():
+            item[key] = int(item[key])
     return item
 
 
@@ -49,7 +53,7 @@ def _load(path: str) -> dict[str, Any]:
     if storage.is_folder(path):
         raise UsageError("this is a folder", path, "name the JSON file, such as annotations/instances_val2017.json")
     try:
-        document = json.loads(read_text(path), object_hook=_without_bulk)
+        document = json.loads(read_text(path), object_hook=_tidied)
     except json.JSONDecodeError as error:
         raise DataError(f"not JSON: {error.msg} (column {error.colno})", Place(path, line=error.lineno)) from None
     except (RecursionError, ValueError):

@@ -143,6 +143,13 @@ def test_bad_coco_file(cli, old, new, message):
     assert message in refusal(cli, "coco.json", kind="coco")
 
 
+def test_coco_ids_written_as_floats_are_the_same_ids(cli):
+    put_coco([[20, 10, 40, 30]], categories=[(1, "cat"), (13, "dog")])
+    clean, _ = convert(cli, "coco.json", kind="coco")
+    put({"coco.json": json.dumps(json.loads(Path("coco.json").read_text(), parse_int=float))})
+    assert convert(cli, "coco.json", kind="coco")[0] == clean
+
+
 def test_voc_and_coco_samples_agree(cli):
     coco, _ = convert(cli, SAMPLES / "coco.json", kind="coco")
     voc, _ = convert(cli, SAMPLES / "voc", "--images", SAMPLES / "images", kind="voc")

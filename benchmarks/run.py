@@ -25,7 +25,8 @@ PACKAGE_LACKS = ("verify_table", "batches_csv")
 # The package would take minutes a round, so it gets a twentieth of the rows and its time is scaled up.
 PACKAGE_SCALED = ("convert_csv", "batches_table")
 SMALL_SCALE = 0.05
-PICTURE_TOLERANCE = 2.0  # levels of 255
+# In levels of 255. TensorFlow's default, approximate JPEG decoding and its truncating cast shift it by up to 2.5.
+PICTURE_TOLERANCE = 3.0
 
 
 def check_values(job, tool, root):

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,11 +63,15 @@ def test_corpus(cli, entry):
 
 @pytest.mark.interop
 def test_the_tfrecord_package_writes_and_reads_the_same(cli):
-    from tfrecord.reader import tfrecord_iterator
-    from tfrecord.tools.tfrecord2idx import create_index
-
+    # In a process of its own, since the package can't be imported beside TensorFlow.
+    script = """
+from tfrecord.reader import tfrecord_iterator
+from tfrecord.tools.tfrecord2idx import create_index
+create_index("a", "theirs")
+print(list(map(bytes, tfrecord_iterator("a", "_meta/a.idx", shard=(1, 2)))))
+"""
     payloads = [bytes([number]) * number for number in range(10)]
     cli("index", write_payloads("a", payloads))
-    create_index("a", "theirs")
+    read = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True, check=True).stdout
     assert Path("_meta/a.idx").read_bytes() == Path("theirs").read_bytes()
-    assert list(map(bytes, tfrecord_iterator("a", "_meta/a.idx", shard=(1, 2)))) == payloads[5:]
+    assert read == f"{payloads[5:]}\n"

@@ -20,6 +20,7 @@ from numpy.lib import format as npy_format
 from ...errors import DataError, storage_errors
 from ...example.columns import Array
 from ...records import storage
+from ...records.window import CHUNK_SIZE
 from .stored import StoredArray
 
 _MAX_HEADER_SIZE = 1 << 18
@@ -39,11 +40,18 @@ class NpyArray(StoredArray):
                 return
             for number, (start, stop) in enumerate(spans):
                 if number == 0:
-                    file.seek(self.offset + start * self.row_size)
+                    self._advance(file, self.offset + start * self.row_size)
                 data = file.read((stop - start) * self.row_size)
                 if len(data) < (stop - start) * self.row_size:
                     raise DataError(f"truncated: the array ends before row {stop - 1:,}", self.where)
                 yield np.ndarray((stop - start, *self.shape[1:]), self.dtype, data)
+
+    def _advance(self, file: IO[bytes], position: int) -> None:
+        if self.member is None:
+            file.seek(position)
+        # Since Python 3.12, seeking in an archive's member turns its checksum off.
+        while file.tell() < position and file.read(min(position - file.tell(), CHUNK_SIZE)):
+            pass
 
     def _read_across(self, file: IO[bytes], spans: Iterable[tuple[int, int]]) -> Iterator[Array]:
         """Each row is strewn over the whole array, so it is read from a mapped copy."""

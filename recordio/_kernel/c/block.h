@@ -2,7 +2,6 @@
 #ifndef RECORDIO_BLOCK_H
 #define RECORDIO_BLOCK_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
 #include "kernel.h"

@@ -125,9 +125,11 @@ static PyObject *decoded_to_python(Decoded *decoded, size_t rows) {
         PyObject *steps = column->is_list
                               ? Py_BuildValue("NN", block_from(&column->listed), block_from(&column->step_offsets))
                               : Py_NewRef(Py_None);
-        PyObject *item = Py_BuildValue("s#iNNNNN", column->name.data, (Py_ssize_t)column->name.size, column->kind,
-                                       block_from(&column->states), block_from(&column->offsets),
-                                       block_from(&column->item_offsets), block_from(&column->values), steps);
+        /* Not "s#": compiled with the headers of Python 3.13 or later, that format fails on earlier ones. */
+        PyObject *name = PyUnicode_FromStringAndSize((const char *)column->name.data, (Py_ssize_t)column->name.size);
+        PyObject *item = Py_BuildValue("NiNNNNN", name, column->kind, block_from(&column->states),
+                                       block_from(&column->offsets), block_from(&column->item_offsets),
+                                       block_from(&column->values), steps);
         if (!item || PyList_Append(columns, item) < 0) Py_CLEAR(columns);
         Py_XDECREF(item);
     }

@@ -25,7 +25,7 @@ def int64s(buffer):
 def test_the_checksum_of_every_short_size_and_alignment():
     data = memoryview(np.random.default_rng(0).bytes(100_000))
     assert native.crc32c(b"123456789") == 0xE3069283 and wire.mask(0xE3069283) == 0xC78AB0E5
-    for size in [*range(1600), 99_000]:
+    for size in [*range(2600), 99_000]:
         piece = data[size % 8 :][:size]
         expected = crc32c(piece, size)
         assert (

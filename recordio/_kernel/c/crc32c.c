@@ -2,7 +2,7 @@
 #include "kernel.h"
 
 #if defined(__x86_64__)
-#include <nmmintrin.h>
+#include <immintrin.h>
 #define HARDWARE __attribute__((target("sse4.2")))
 #define STEP_WORD(crc, word) ((uint32_t)_mm_crc32_u64(crc, word))
 #define STEP_BYTE _mm_crc32_u8
@@ -28,6 +28,11 @@
 #endif
 
 static uint32_t byte_table[256];
+
+static uint32_t times_x(uint32_t crc, int power) {
+    while (power--) crc = (crc >> 1) ^ (crc & 1 ? 0x82f63b78u : 0);
+    return crc;
+}
 
 uint32_t crc32c_by_table(uint32_t crc, const uint8_t *data, size_t size) {
     crc = ~crc;
@@ -66,12 +71,45 @@ HARDWARE static uint32_t crc32c_by_instruction(uint32_t crc, const uint8_t *data
 }
 #endif
 
+#ifdef __x86_64__
+/* Carry-less multiplication folds a vector of bytes onto a later one, which leaves the checksum as it was. */
+#define FOLDING __attribute__((target("sse4.2,avx512f,vpclmulqdq")))
+enum { VECTOR = 64, WAYS = 4, WORTH_FOLDING = 2048 };
+
+/* For folding by one vector, and by WAYS: a factor for each half of 16 bytes. */
+static uint64_t near_factors[2], far_factors[2];
+
+static void set_factors(uint64_t *factors, int distance) {
+    factors[0] = times_x(1u << 31, 8 * distance + 31);
+    factors[1] = times_x(1u << 31, 8 * distance - 33);
+}
+
+FOLDING static inline __m512i fold(__m512i sum, const uint64_t *factors, __m512i onto) {
+    __m512i by = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)factors));
+    return _mm512_clmulepi64_epi128(sum, by, 0x00) ^ _mm512_clmulepi64_epi128(sum, by, 0x11) ^ onto;
+}
+
+FOLDING static uint32_t crc32c_by_folding(uint32_t crc, const uint8_t *data, size_t size) {
+    if (size < WORTH_FOLDING) return crc32c_by_instruction(crc, data, size);
+    __m512i sums[WAYS];
+    size_t at = 0;
+    for (int way = 0; way < WAYS; way++, at += VECTOR) sums[way] = _mm512_loadu_si512(data + at);
+    sums[0] ^= (__m512i){~crc};
+    while (size - at >= WAYS * VECTOR)
+        for (int way = 0; way < WAYS; way++, at += VECTOR)
+            sums[way] = fold(sums[way], far_factors, _mm512_loadu_si512(data + at));
+    __m512i sum = sums[0];
+    for (int way = 1; way < WAYS; way++) sum = fold(sum, near_factors, sums[way]);
+    for (; size - at >= VECTOR; at += VECTOR) sum = fold(sum, near_factors, _mm512_loadu_si512(data + at));
+    crc = 0;
+    for (int word = 0; word < VECTOR / 8; word++) crc = STEP_WORD(crc, (uint64_t)sum[word]);
+    _mm256_zeroupper(); /* GCC leaves it out before a tail call, and SSE code then crawls on Intel */
+    return crc32c_by_instruction(~crc, data + at, size - at);
+}
+#endif
+
 void crc32c_init(void) {
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++) crc = (crc >> 1) ^ (crc & 1 ? 0x82f63b78u : 0);
-        byte_table[byte] = crc;
-    }
+    for (uint32_t byte = 0; byte < 256; byte++) byte_table[byte] = times_x(byte, 8);
 #ifdef HARDWARE
     if (!HAS_INSTRUCTION()) return;
     static const uint8_t zeros[LANE];
@@ -79,5 +117,10 @@ void crc32c_init(void) {
         for (uint32_t byte = 0; byte < 256; byte++)
             lane_table[place][byte] = ~crc32c_by_instruction(~(byte << (8 * place)), zeros, LANE);
     crc32c_extend = crc32c_by_instruction;
+#endif
+#ifdef __x86_64__
+    set_factors(near_factors, VECTOR);
+    set_factors(far_factors, WAYS * VECTOR);
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq")) crc32c_extend = crc32c_by_folding;
 #endif
 }

@@ -107,7 +107,6 @@ static bool resize_table(Decoder *decoder, size_t slot_count) {
 static Status add_column(Decoder *decoder, Span name, bool is_list) {
     if (!is_utf8(name)) return DECLINED;
     DecodedColumn added = {.name = name, .is_list = is_list, .wanted = !decoder->names};
-    added.name_mask = name.size < 8 ? ((uint64_t)1 << 8 * name.size) - 1 : UINT64_MAX;
     for (size_t i = 0; !added.wanted && i < decoder->name_count; i++)
         added.wanted = same_name(decoder->names[i], name);
     if (added.wanted) decoder->cells += decoder->rows;
@@ -211,6 +210,15 @@ static bool expect_values(const Decoder *decoder, DecodedColumn *column, size_t 
     return reserve(&column->values, expected < share ? expected : share) && reserve(&column->item_offsets, 8 * rows);
 }
 
+static SingleEntry single_entry(Span name, int kind) {
+    SingleEntry single = {.heads = single_value_heads(kind, 0)};
+    size_t pair = name.size + 8;
+    if (pair <= 0x7f) single.opening = (uint32_t)(TAG(1) | pair << 8 | TAG(1) << 16 | name.size << 24);
+    memcpy(&single.name, name.data, name.size < 8 ? name.size : 8);
+    memset(&single.name_mask, 0xff, name.size < 8 ? name.size : 8);
+    return single;
+}
+
 static inline Status read_feature(const Decoder *decoder, Cursor feature, DecodedColumn *column) {
     if (feature.at == feature.end) return !column->wanted || end_cell(column, CELL_KINDLESS) ? DONE : NO_MEMORY;
     int kind = feature.at[0] >> 3;
@@ -219,6 +227,7 @@ static inline Status read_feature(const Decoder *decoder, Cursor feature, Decode
     if (kind != column->kind) {
         if (column->wanted && column->kind != KIND_NONE) return DECLINED;
         column->kind = kind;
+        if (!column->is_list) column->single = single_entry(column->name, kind);
         if (column->wanted && !expect_values(decoder, column, remaining(list))) return NO_MEMORY;
     }
     Status status = list.at == list.end  ? DONE
@@ -260,29 +269,29 @@ static inline bool store_single(DecodedColumn *column, const uint8_t *from, size
 }
 
 /* The entries that make up most tables: the expected key, with one short value. Returns the first that is not. */
-static inline const uint8_t *read_singles(Decoder *decoder, Cursor map) {
+__attribute__((noinline)) static const uint8_t *read_singles(Decoder *decoder, Cursor map) {
     enum { LOOKAHEAD = 2 + 0x7f + SHORT_COPY };
     DecodedColumn *columns = decoder->out->columns;
-    size_t previous = decoder->previous, row = decoder->row;
-    const uint8_t *data_end = decoder->data_end;
-    while (columns && map.at < map.end && data_end - map.at >= LOOKAHEAD) {
-        size_t number = columns[previous].follower, pair = map.at[1];
-        DecodedColumn *column = &columns[number];
-        Span name = column->name;
-        if (column->rows_seen != row || column->is_list || column->kind == KIND_NONE) break;
-        if (pair > 0x7f || pair < name.size + 8 || pair + 2 > remaining(map)) break;
-        if (load32(map.at) != (TAG(1) | pair << 8 | TAG(1) << 16 | name.size << 24)) break;
-        const uint8_t *key = map.at + 4, *heads = key + name.size;
-        if ((load64(key) ^ load64(name.data)) & column->name_mask) break;
-        if (name.size > 8 && memcmp(key, name.data, name.size) != 0) break;
-        size_t size = pair - name.size - 8;
-        if (load64(heads) << 16 != single_value_heads(column->kind, size) << 16) break;
+    if (!columns || decoder->data_end - map.end < LOOKAHEAD) return map.at;
+    const uint64_t heads_per_byte = single_value_heads(0, 1) - single_value_heads(0, 0);
+    DecodedColumn *previous = &columns[decoder->previous];
+    size_t row = decoder->row;
+    for (;;) {
+        DecodedColumn *column = &columns[previous->follower];
+        size_t pair = map.at[1], size = pair - column->name.size - 8;
+        const uint8_t *next = map.at + 2 + pair;
+        if ((pair | size) > 0x7f || next > map.end || column->rows_seen != row) break;
+        if (load32(map.at) != column->single.opening + (size << 8)) break;
+        const uint8_t *key = map.at + 4, *heads = key + column->name.size;
+        if ((load64(key) & column->single.name_mask) != column->single.name) break;
+        if (column->name.size > 8 && memcmp(key, column->name.data, column->name.size) != 0) break;
+        if ((load64(heads) - size * heads_per_byte - column->single.heads) << 16) break;
         if (!store_single(column, heads + 6, size)) break;
         column->rows_seen = row + 1;
-        previous = number;
-        map.at += pair + 2;
+        previous = column;
+        map.at = next;
     }
-    decoder->previous = previous;
+    decoder->previous = (size_t)(previous - columns);
     return map.at;
 }
 

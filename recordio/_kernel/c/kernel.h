@@ -103,12 +103,18 @@ int64_t find_header(Span data, size_t start);
 
 /* decode.c */
 typedef struct {
+    uint32_t opening;         /* the four bytes before the key; 0 matches no entry */
+    uint64_t name, name_mask; /* the key's first eight bytes */
+    uint64_t heads;           /* what follows the key */
+} SingleEntry;                /* as it would be with a value of no bytes */
+
+typedef struct {
     Span name;
     bool is_list, wanted;
     int kind;
     size_t rows_seen; /* one more than the last row that held this key */
     size_t follower;  /* the column that came next last time */
-    uint64_t name_mask; /* of a name of up to eight bytes, within the word that starts with it */
+    SingleEntry single;
     size_t items;
     /* A cell is a record's feature, or one step of its feature list. */
     Buffer states, offsets, item_offsets, values;

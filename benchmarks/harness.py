@@ -4,9 +4,11 @@ import json
 import os
 import platform
 import re
+import shlex
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -30,13 +32,17 @@ class Timing(NamedTuple):
 
 def timed(command, **environment):
     """The output, seconds and peak megabytes of a process."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, env=os.environ | environment)
-    out = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    return out, time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    command = list(map(str, command))
+    with tempfile.TemporaryFile("w+") as log:  # TensorFlow logs at every start
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, env=os.environ | environment)
+        out = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            log.seek(0)
+            raise SystemExit(f"{log.read()}failed: {shlex.join(command)}")
+    return out, seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def job_command(tool, job, root):
@@ -73,7 +79,7 @@ def median(timings):
 def workloads(folder, scale):
     if not (folder / "table.tfrecords").exists():
         print(f"writing the workloads to {folder}", file=sys.stderr)
-        subprocess.run([sys.executable, HERE / "workloads.py", folder, str(scale)], check=True)
+        timed([sys.executable, HERE / "workloads.py", folder, scale])
     return folder
 
 

@@ -14,10 +14,18 @@ RECORDIO = Path(sys.executable).with_name("recordio")
 TIMES = 10
 
 
+def made_once(folder, fill):
+    """A folder gets its name only when it is whole, so an interrupted run leaves nothing to be timed by mistake."""
+    if not folder.exists():
+        partial = folder.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        fill(partial)
+        partial.rename(folder)
+    return folder
+
+
 def tenfold(data):
-    large = data / "tenfold"
-    if not (large / "table.csv").exists():
-        shutil.rmtree(large, ignore_errors=True)
+    def fill(large):
         for copy in range(TIMES):
             for path in [*data.glob("cifar/*.bin"), *data.glob("photos/*/*.jpg")]:
                 link = large / path.relative_to(data).with_stem(f"{path.stem}{copy:04d}")
@@ -30,13 +38,13 @@ def tenfold(data):
                         if copy and name.endswith(".csv"):
                             source.readline()
                         shutil.copyfileobj(source, target)
-    return large
+
+    return made_once(data / "tenfold", fill)
 
 
 def many_images(data, count):
-    folder = data / f"images-{count}"
-    if not folder.exists():
-        sample = sorted((Path(__file__).parent.parent / "sample_data/images").glob("*/*.jpg"))[0]
+    def fill(folder):
+        sample = min((Path(__file__).parent.parent / "sample_data/images").glob("*/*.jpg"))
         for number in range(count):
             path = folder / f"class{number // 1000}" / f"{number}.jpg"
             if number % 1000 == 0:
@@ -44,7 +52,8 @@ def many_images(data, count):
                 first = shutil.copyfile(sample, path)
             else:
                 os.link(first, path)
-    return folder
+
+    return made_once(data / f"images-{count}", fill)
 
 
 def alternate(commands, rounds):

@@ -20,10 +20,10 @@ def replaced_by(output: Output) -> list[str]:
 
 def refuse_replacing(inputs: Iterable[str], outputs: Iterable[str]) -> None:
     """Symbolic links, hard links and redirected standard streams are seen through."""
-    read = {_identity(path, standard_stream=0): path for path in inputs}
-    for path in outputs:
-        if (identity := _identity(path, standard_stream=1)) and identity in read:
-            raise UsageError("the output would replace this input", read[identity], "write under another name")
+    replaced = {_identity(path, standard_stream=1) for path in outputs} - {None}
+    for path in inputs:
+        if _identity(path, standard_stream=0) in replaced:
+            raise UsageError("the output would replace this input", path, "write under another name")
 
 
 def _identity(path: str, standard_stream: int) -> tuple[int, int] | str | None:

@@ -174,7 +174,7 @@ def _tfds_files(
 
 
 def _make_rules(job: Job, written: Written) -> bytes:
-    return depfile.make_rules(job.output.make_target(len(written.paths)), job.source.dependencies() + written.paths)
+    return depfile.make_rules(job.output.make_target(len(written.paths)), [*job.source.dependencies(), *written.paths])
 
 
 def _touch_target(written: Written) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, TypeVar
 
 from ..errors import DataError, StorageError, UsageError
@@ -82,9 +83,9 @@ class Source(ABC, Generic[P, C]):
         """What, if anything, needs a single pass over all parts on one machine."""
         return "standard input or a pipe" if self.total_size() is None else None
 
-    def dependencies(self) -> list[str]:
-        """Every file that was read and folder that was listed."""
-        return list(dict.fromkeys([*(part.path for part in self.parts), *self.folders]))
+    def dependencies(self) -> Iterable[str]:
+        """Every file that was read and folder that was listed, some perhaps twice. There may be millions."""
+        return chain((part.path for part in self.parts), self.folders)
 
     def total_size(self) -> int | None:
         sizes = [part.size for part in self.parts]

@@ -68,7 +68,7 @@ class RewrittenSource(FrameSource[RecordFile, Frames]):
     def known_count(self, parts: Sequence[RecordFile], log: RunLog) -> int | None:
         return None if self._where or self._dedupe else self._records.known_count(parts, log)
 
-    def dependencies(self) -> list[str]:
+    def dependencies(self) -> Iterable[str]:
         return self._records.dependencies()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..errors import DataError, Place
@@ -88,5 +88,5 @@ class SalvagedSource(FrameSource[RecordFile, Frames]):
     def sequential_reason(self) -> str | None:
         return "repair"
 
-    def dependencies(self) -> list[str]:
+    def dependencies(self) -> Iterable[str]:
         return self._records.dependencies()

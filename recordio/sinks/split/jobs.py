@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from typing import BinaryIO
@@ -94,5 +94,5 @@ class _OneSplit(FrameSource[RecordFile, tuple[Frames, Array]]):
     def sequential_reason(self) -> str:
         return "split"
 
-    def dependencies(self) -> list[str]:
+    def dependencies(self) -> Iterable[str]:
         return self._source.dependencies()

@@ -84,7 +84,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
         self._sample(log.silent())
 
     def dependencies(self) -> list[str]:
-        return super().dependencies() + ([path] if (path := path_of(self._label_map)) else [])
+        return [*super().dependencies(), *filter(None, [path_of(self._label_map)])]
 
     def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Block]:
         for note in self._plan.notes:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, TypeAlias
 
 from ...errors import DataError, Place
@@ -53,9 +54,8 @@ class PictureSource(ColumnSource[Entry, Sequence[Entry]]):
     def describe(self, entry: Entry, stored: Stored, log: RunLog) -> Row:
         """The extra features of an image. A DataError leaves the whole record out."""
 
-    def dependencies(self) -> list[str]:
-        masks = [entry.mask.path for entry in self.parts if entry.mask]
-        return list(dict.fromkeys([*self._inputs, *super().dependencies(), *masks]))
+    def dependencies(self) -> Iterable[str]:
+        return chain(self._inputs, super().dependencies(), (entry.mask.path for entry in self.parts if entry.mask))
 
     def known_count(self, parts: Sequence[Entry], log: RunLog) -> int | None:
         return None if log.skips else len(parts)

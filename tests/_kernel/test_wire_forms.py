@@ -126,8 +126,11 @@ def test_columns_are_encoded_as_protobuf_would(kernel, records):
     ((_, batch),) = decode_runs(frames)
     assert bytes(encode(batch).framed) == bytes(frames.framed)
     for record, payload in zip(records, payloads, strict=True):
-        lists = {name: {f"{kind}_list": {"value": values}} for name, (kind, values) in record.features.items()}
-        ours, theirs = messages.Example.FromString(payload), messages.Example(features={"feature": lists})
+        ours, theirs = messages.Example.FromString(payload), messages.Example(features={})
+        for name, (kind, values) in record.features.items():
+            listed = getattr(theirs.features.feature[name], f"{kind}_list")
+            listed.SetInParent()
+            listed.value.extend(values)
         assert len(payload) == theirs.ByteSize()
         assert ours.SerializeToString(deterministic=True) == theirs.SerializeToString(deterministic=True)
 

@@ -92,7 +92,8 @@ def _bytes(feature: Document) -> list[str]:
     if content["type"] == "raw":
         shape = _shape(content, stored_first=content["channels_first"])
         layout = ["channels first"] if content["channels_first"] else []
-        what = f"raw pixels, likely {shape}" if content["guessed"] else f"raw {content['dtype']} {shape}".rstrip()
+        typed = f"{content['dtype']} {shape}".rstrip()
+        what = f"raw pixels, likely {typed.removeprefix('uint8 ')}" if content["guessed"] else f"raw {typed}"
         return [what, *layout, size, *others]
     names = map(str.upper, content["formats"]) if content["type"] == "image" else content["dtypes"]
     return [f"{'/'.join(names)}{' tensor' * (content['type'] == 'tensor')} {_shape(content)}".rstrip(), size, *others]

@@ -7,7 +7,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
 if TYPE_CHECKING:
+    from .columns import Array
     from .values import Feature
 
 Shape: TypeAlias = tuple[int, int, int]
@@ -16,6 +19,7 @@ CHANNEL_COUNTS = (3, 1, 4)
 SMALLEST_SIDE = 8
 # By the bytes of one value.
 LIKELY_DTYPES = {1: "uint8", 2: "float16 or 16-bit integers", 4: "float32 or int32", 8: "float64 or int64"}
+_WORDS_TO_JUDGE = 1 << 20
 _ASPECTS = ((1, 1), (3, 4), (9, 16), (2, 3), (1, 2))
 _SPELLINGS = (
     ("height", "rows", "h"),
@@ -33,6 +37,16 @@ def likely_picture_shapes(byte_count: int) -> list[Shape]:
             if unit * tall >= SMALLEST_SIDE and unit * tall * unit * wide * channels == byte_count:
                 shapes.append((unit * tall, unit * wide, channels))
     return shapes
+
+
+def dtype_of_four_bytes(data: bytes | Array, is_mask: bool = False) -> str | None:
+    """What pixels of four bytes hold, if not RGBA. With an opaque alpha, that would be huge as either type."""
+    words = np.frombuffer(data, "<u4", min(len(data) // 4, _WORDS_TO_JUDGE))
+    words = words[words != 0]
+    exponents = (words >> 23 & 0xFF).astype(np.int64) - 127
+    if 2 * np.count_nonzero(abs(exponents) < 24) > len(words):
+        return "float32"
+    return "int32" if is_mask or (len(words) and words.max() < 2**16) else None
 
 
 def shape_features(names: Collection[str], name: str) -> tuple[str, str, str | None] | None:
@@ -66,6 +80,7 @@ def stated_shape(features: Mapping[str, Feature], name: str) -> Shape | None:
         kind, items = features.get(name, (None, []))
         size = len(items[0]) if kind == "bytes" and items else len(items)
         channels = next((count for count in CHANNEL_COUNTS if height * width * count == size), 3)
+        channels = 1 if channels == 4 and kind == "bytes" and dtype_of_four_bytes(items[0]) else channels
     return (height, width, channels) if min(height, width, channels) > 0 else None
 
 

@@ -49,6 +49,7 @@ class Values:
     contents: Contents = field(default_factory=Contents)
     layout: Layout | None = None
     shaped_by: tuple[str, ...] = ()
+    guessed_dtype: str | None = None
     order: Order = field(default_factory=Order)
 
     def merge(self, later: Values) -> None:
@@ -63,6 +64,7 @@ class Values:
             self.numbers.merge(later.numbers)
         self.layout = self.layout or later.layout
         self.shaped_by = self.shaped_by or later.shaped_by
+        self.guessed_dtype = self.guessed_dtype or later.guessed_dtype
         self.order.merge(later.order)
 
 
@@ -152,7 +154,7 @@ def _add_bytes(values: Values, column: Column, is_raw: bool) -> None:
 
 def _add_claim(feature: FeatureProfile, column: Column, claim: Claim, place: Locator) -> None:
     values = feature.by_kind["bytes"]
-    values.shaped_by = claim.features
+    values.shaped_by, values.guessed_dtype = claim.features, claim.guessed_dtype
     sizes, wrong = sizes_of(column, claim.rows), claim.misfits(column)
     detail = tuple(claim.shapes[wrong.argmax()].tolist()), claim.item_size, int(sizes[wrong.argmax()])
     feature.sightings.add_rows("raw_length", claim.rows[wrong], place, detail)

@@ -45,7 +45,7 @@ def _raw(name: str, values: Values, info: FeatureInfo | None, stated: tuple[int,
         shape = stated if values.shaped_by and stated is not None else info.shape
         return Holding("raw", empty, info.dtype, shape, planar and shape == stated)
     if contents.has_shapes:
-        return Holding("raw", empty, "uint8", stated, planar)
+        return Holding("raw", empty, values.guessed_dtype or "uint8", stated, planar, bool(values.guessed_dtype))
     size = contents.sizes.only if contents.sizes else None
     if size and layout and layout.shape:
         return Holding("raw", 0, "uint8", layout.shape, planar, guessed=True)

@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ...example.columns import Array, Batch, Column
-from ...example.raw_shapes import CHANNEL_COUNTS, Shape, likely_picture_shapes, shape_features, shape_list_names
+from ...example.raw_shapes import (
+    CHANNEL_COUNTS,
+    Shape,
+    dtype_of_four_bytes,
+    likely_picture_shapes,
+    shape_features,
+    shape_list_names,
+)
 from ...example.schema import FeatureInfo
 from ...imaging.scene.raw import roughness
 
@@ -44,6 +51,7 @@ class Claim(NamedTuple):
     shapes: Array
     features: tuple[str, ...] = ()
     item_size: int = 1
+    guessed_dtype: str | None = None
 
     def misfits(self, column: Column) -> Array:
         """For each of the rows, whether its length contradicts its shape."""
@@ -70,9 +78,14 @@ def claimed_shapes(batch: Batch, name: str, info: FeatureInfo | None) -> Claim |
         stating = tuple(filter(None, keys))
         rows = np.flatnonzero(np.logical_and.reduce([single, *(numbers[key].lengths == 1 for key in stating)]))
         sides = [numbers[key].values[numbers[key].offsets[rows]] for key in stating]
-        if not keys[2] or "mask" in name.lower():
+        dtype, is_mask = None, "mask" in name.lower()
+        if not keys[2] or is_mask:
             sides[2:] = [_implied_channels(sides, sizes_of(column, rows) // item_size)]
-        return Claim(rows, np.stack(sides, axis=1), stating, item_size)
+            if (sides[2] == 4).all() and not (info and info.dtype):
+                dtype = dtype_of_four_bytes(column.values, is_mask)
+        if dtype:
+            sides[2], item_size = sides[2] // 4, 4
+        return Claim(rows, np.stack(sides, axis=1), stating, item_size, dtype)
     key = next((key for key in shape_list_names(name) if key in numbers), None)
     if key and 0 < (rank := numbers[key].lengths.max()) <= _MAX_RANK:
         rows = np.flatnonzero(single & (numbers[key].lengths == rank))

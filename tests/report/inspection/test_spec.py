@@ -118,3 +118,17 @@ def test_a_pipe_can_be_inspected_but_has_no_name_for_the_code():
     assert b"standard input\n5 Examples" in spawn("inspect", "-", input=data).stdout
     refused = spawn("inspect", "-", "--spec", "recordio", input=data)
     assert (refused.returncode, refused.stdout) == (2, b"")
+
+
+@pytest.mark.parametrize(
+    ("name", "array"),
+    [
+        ("mask", np.arange(120, dtype=np.int32).reshape(10, 12, 1) % 3),
+        ("image", np.linspace(-1, 1, 120, dtype=np.float32).reshape(10, 12, 1)),
+        ("image", np.full((10, 12, 4), [9, 80, 200, 255], np.uint8)),
+    ],
+)
+def test_four_bytes_a_pixel_are_told_apart(parse, cli, name, array):
+    path = write_examples("f", [{name: array.tobytes(), "height": 10, "width": 12}], manifest=False)
+    np.testing.assert_array_equal(parse(path)[0][name], array, strict=True)
+    assert ("a guess" in cli("inspect", path, "--spec", "tensorflow").out) == (array.itemsize == 4)

@@ -141,3 +141,11 @@ def test_corpus_pictures_keep_their_bytes(cli, corpus, name):
         if isinstance(item, bytes) and item.startswith((b"\xff\xd8", b"\x89PNG"))
     ]
     assert sorted((line["record"], Path("out", line["file"]).read_bytes()) for line in listing("out")) == sorted(stored)
+
+
+def test_one_channel_of_floats_is_not_taken_for_rgba(cli):
+    levels = np.arange(120).reshape(10, 12)
+    write_examples("a", [{"image": np.float32(levels / 255).tobytes(), "height": 10, "width": 12}], manifest=False)
+    assert "read as float32" in cli("export", "a", "-o", "out/").err
+    (data,) = tree("out").values()
+    assert np.array(Image.open(io.BytesIO(data))).tolist() == levels.tolist()

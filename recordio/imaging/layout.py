@@ -50,6 +50,11 @@ def upright_picture(picture: Image.Image, orientation: int) -> Image.Image:
     return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
 
 
+def stored_picture(upright: Image.Image, orientation: int) -> Image.Image:
+    """Each turn undoes itself, but for the two quarter turns."""
+    return upright_picture(upright, {6: 8, 8: 6}.get(orientation, orientation))
+
+
 def upright_box(box: Box, size: Size, orientation: int) -> Box:
     """A box on the stored pixels, which have this size, as it lies on the upright picture."""
     left, top, right, bottom = (box.top, box.left, box.bottom, box.right) if orientation >= 5 else box

@@ -14,6 +14,7 @@ from PIL import Image
 from ..errors import DataError
 from ..example.columns import Array
 from .headers import checked_header
+from .layout import stored_picture
 from .png_rows import check_rows
 from .probe import PictureInfo, pillow_file
 from .resize import resize_into, resize_nearest
@@ -105,7 +106,8 @@ def _load(data: bytes, info: PictureInfo, grey: bool = False, shrink: int = 1) -
     picture.load()
     if info.format == "png":
         check_rows(data, info, picture)
-    return picture
+    # Pillow turns a TIFF upright as it loads it, and no other format.
+    return stored_picture(picture, info.orientation) if info.format == "tiff" else picture
 
 
 def _padded_jpeg(data: bytes, info: PictureInfo, channels: int) -> Array:

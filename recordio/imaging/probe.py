@@ -135,8 +135,12 @@ def _by_pillow(data: bytes, name: str) -> PictureInfo:
     channels = 3 if name == "gif" else (1 if is_grey else 3) + picture.has_transparency_data
     bits = 32 if picture.mode == "F" else 16 if picture.mode[0] == "I" else 8
     if name == "tiff":
-        bits = max(bits, *getattr(picture, "tag_v2", {}).get(_BITS_TAG, (1,)))
-    # Pillow turns a TIFF upright by itself, and gives no "exif" for it.
+        tags = getattr(picture, "tag_v2", {})
+        bits = max(bits, *tags.get(_BITS_TAG, (1,)))
+        turn = tags[_ORIENTATION_TAG] if tags.get(_ORIENTATION_TAG) in range(1, 9) else 1
+        # Pillow gives a TIFF's upright size.
+        height, width = picture.size if turn >= 5 else picture.size[::-1]
+        return PictureInfo(name, height, width, channels, bits, int(turn))
     orientation = _orientation(picture.info.get("exif", b"").removeprefix(b"Exif\0\0"))
     return PictureInfo(name, picture.height, picture.width, channels, bits, orientation)
 

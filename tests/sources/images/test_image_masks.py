@@ -92,3 +92,15 @@ def test_mask_follows_exif_rotation_unless_it_was_drawn_upright(cli):
     assert (stored_mask(cli) == ids[::-1, ::-1]).all()
     assert (stored_mask(cli, "--drawn-on", "upright") == ids).all()
     assert "--drawn-on upright if they were drawn upright): in/a.jpg" in convert(cli, "in", "--masks", "masks")[1]
+
+
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_and_its_mask_turn_as_a_png_and_its_mask_do(cli, orientation, compression):
+    ids = noise(2, 3)
+    tiff = encoded(ids, "tiff", orientation, compression=compression)
+    put({"in/a.tiff": tiff, "in/b.png": encoded(ids, "png", orientation)})
+    put({"masks/a.png": encoded(ids), "masks/b.png": encoded(ids)})
+    records, _ = convert(cli, "in", "--masks", "masks")
+    pictures = [pixels(record[name][0]).tolist() for record in records for name in ("image", "mask")]
+    assert pictures == [pictures[2]] * 4

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._kernel.wire import FRAMING_SIZE, HEADER_SIZE
 from ..runlog import RunLog
-from . import compression, names, storage
+from . import names, storage
 from .framing import starts_with_header, stated_length
 from .inputs import RecordFile
 from .window import CHUNK_SIZE
@@ -26,11 +26,6 @@ def index_lines(bounds: memoryview, offset: int) -> bytes:
     edges = np.asarray(bounds)
     numbers = np.column_stack([edges[:-1] + (offset - edges[0]), np.diff(edges)])
     return b"%d %d\n" * len(numbers) % tuple(numbers.ravel().tolist())
-
-
-def codec_of(file: RecordFile) -> str:
-    with storage.open_read(file.path) as content:
-        return compression.detect(content.read(compression.SNIFF_SIZE))
 
 
 def fresh_index(file: RecordFile, log: RunLog, wanted: int | None = None) -> NDArray[np.int64] | None:

@@ -173,6 +173,7 @@ class FileReader:
             return
         hint = f"if the file was replaced on purpose, delete {self.file.manifest_path}"
         self._report(DataError(cause, self._place(window), hint))
+        self._log.tally(f"any types, shapes and label names still came from the manifest; {hint}")
 
     def _place(self, window: Window) -> Place:
         return Place(self.file.path, record=self._record, offset=window.offset)
@@ -180,6 +181,11 @@ class FileReader:
     def _report(self, error: DataError) -> None:
         self.faults += 1
         self._log.fault(error)
+
+
+def codec_of(file: RecordFile) -> str:
+    with storage.open_read(file.path) as content:
+        return compression.detect(content.read(compression.SNIFF_SIZE))
 
 
 def _locator(path: str, first_record: int, offset: int, bounds: memoryview) -> Locator:

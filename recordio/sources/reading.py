@@ -20,7 +20,7 @@ def warning_log(on_error: str, max_errors: int | None) -> RunLog:
 
 
 def _stream(paths: Paths, log: RunLog, max_record_size: int) -> Iterator[Frames]:
-    source = RecordSource(paths, log, max_record_size)
+    source = RecordSource(paths, log, max_record_size, uses_schema=False)
     return source.chunks(source.parts, log)
 
 

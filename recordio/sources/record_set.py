@@ -21,13 +21,15 @@ from ..errors import DataError, OutOfRangeError, Place, UsageError, storage_erro
 from ..example.columns import Array, offsets_from
 from ..records import names, storage
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames, int64s, slice_stream
-from ..records.index import codec_of, fresh_index
+from ..records.index import fresh_index
 from ..records.inputs import Paths, RecordFile
-from ..records.reader import FileReader
+from ..records.reader import FileReader, codec_of
 from ..records.window import CHUNK_SIZE
 from ..runlog import RunLog
 from .reading import warning_log
 from .tfrecord import RecordSource
+
+_CHANGED = "the file has changed since the RecordSet was made"
 
 
 def frames_from(source: RecordSource, skip: int, log: RunLog) -> Iterator[Frames]:
@@ -58,6 +60,7 @@ class _Located(NamedTuple):
     ends: Array
     is_indexed: bool = False
     spooled_at: int | None = None
+    seal: bytes | None = None
 
 
 class RecordSet(Sequence[dict[str, Any]]):
@@ -76,7 +79,7 @@ class RecordSet(Sequence[dict[str, Any]]):
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
     ) -> None:
         log = warning_log(on_error, max_errors)
-        self._source = RecordSource(paths, log, max_record_size)
+        self._source = RecordSource(paths, log, max_record_size, uses_schema=False)
         cautioned = set(log.notes())
         self._skips = log.skips
         self._spool: IO[bytes] | None = None
@@ -120,7 +123,7 @@ class RecordSet(Sequence[dict[str, Any]]):
         log = RunLog("skip" if self._skips else "fail")
         for file, located in zip(self._source.parts, self._files, strict=True):
             if located.spooled_at is not None and not np.array_equal(self._unpack(file, log).ends, located.ends):
-                raise DataError("the file has changed since the RecordSet was made", file.path)
+                raise DataError(_CHANGED, file.path)
 
     def _locate(self, file: RecordFile, log: RunLog) -> _Located:
         if file.size is None:
@@ -128,9 +131,12 @@ class RecordSet(Sequence[dict[str, Any]]):
         if codec_of(file) != "none":
             return self._unpack(file, log)
         bounds = None if log.skips else fresh_index(file, log)
-        if bounds is None:
-            return _Located(file.path, *_spans(self._source.reader(file, log)))
-        return _Located(file.path, bounds[:-1], bounds[1:], is_indexed=True)
+        starts, ends = _spans(self._source.reader(file, log)) if bounds is None else (bounds[:-1], bounds[1:])
+        located = _Located(file.path, starts, ends, is_indexed=bounds is not None)
+        if storage.is_url(file.path) or not len(ends):  # at a URL, the seal would cost each read three requests
+            return located
+        with storage.open_read(file.path) as content:
+            return located._replace(seal=_seal(content, ends))
 
     def _unpack(self, file: RecordFile, log: RunLog) -> _Located:
         with storage_errors(tempfile.gettempdir()):
@@ -185,7 +191,18 @@ class RecordSet(Sequence[dict[str, Any]]):
                     records.append(os.pread(self._spool.fileno(), size, (file.spooled_at or 0) + start))
                 if int64s(_kernel.scan(records[-1], size)[0]).tolist() != [0, size]:
                     raise _unsound(file, row)
+            if content and file.seal and _seal(content, file.ends) != file.seal:
+                raise DataError(_CHANGED, file.path)
         return records
+
+
+def _seal(content: IO[bytes], ends: Array) -> bytes:
+    """The checksums of three records. If the file is replaced, records of one size still lie where they did."""
+    seal = b""
+    for row in 0, len(ends) // 2, -1:
+        content.seek(int(ends[row]) - 4)
+        seal += content.read(4)
+    return seal
 
 
 def _offset(frames: Frames) -> int:

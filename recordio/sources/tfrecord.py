@@ -23,7 +23,10 @@ class RecordSource(FrameSource[RecordFile, Frames]):
         log: RunLog,
         max_record_size: int = DEFAULT_MAX_RECORD_SIZE,
         chunk_size: int = CHUNK_SIZE,
+        *,
+        uses_schema: bool = True,
     ) -> None:
+        """Without `uses_schema`, what the schema has to leave out is not worth a note."""
         self.inputs = resolve_records(paths, log)
         self.parts = self.inputs.files
         self.max_record_size = max_record_size
@@ -34,8 +37,23 @@ class RecordSource(FrameSource[RecordFile, Frames]):
         self.tfds = _tfds_metadata(self.parts, log)
         schemas = [*map(self._schema_in, trusted), *(metadata.schema for metadata in self.tfds.values())]
         self.schema, conflicts = merge_schemas(schemas)
-        for name in conflicts:
-            log.caution(f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used")
+        notes = [
+            f"the inputs' manifests disagree on the type or label names of {name!r}; neither is used"
+            for name in conflicts
+        ]
+        if self.schema and (bare := next((file for file in self.parts if self._is_undescribed(file)), None)):
+            notes = [f"no manifest describes {bare.path}, so the others' types, shapes and label names are not used"]
+            self.schema = {}
+        for note in notes if uses_schema else ():
+            log.caution(note)
+
+    def _is_undescribed(self, file: RecordFile) -> bool:
+        if file.size == 0:
+            return False
+        if file.entry and file.manifest_path:
+            return file.entry.records > 0 and not self.inputs.manifests[file.manifest_path].features
+        folder, name = os.path.split(file.path)
+        return folder not in self.tfds or name not in self.tfds[folder].shard_lengths
 
     def _schema_in(self, manifest_path: str) -> Schema:
         try:

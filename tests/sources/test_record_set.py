@@ -131,3 +131,12 @@ def test_corpus(entry):
     assert records.raw(-1) == payloads[-1]
     if entry["payload"] != "other":
         assert repr(records[0]) == repr(next(recordio.read(entry["path"])))
+
+
+def test_a_replaced_file_is_noticed_though_its_records_lie_where_they_did(cli):
+    records = RecordSet(base_file("a"))
+    cli("rewrite", "a", "-o", "a")
+    assert records[1]["id"] == [1]
+    cli("rewrite", "a", "-o", "a", "--shuffle")
+    with pytest.raises(DataError, match="a: the file has changed"):
+        records[1]

@@ -54,13 +54,18 @@ def check_utf8(lines: Lines) -> None:
         raise DataError(f"the byte 0x{lines.data[error.start]:02x} is not UTF-8", place, _ENCODING_HINT) from None
 
 
-def refuse_impostor(lines: Lines) -> None:
-    """Names a file that is not text, or only a stand-in for the wanted one, from its first lines."""
+def refuse_other_format(lines: Lines, may_be_html: bool) -> None:
+    """Names an archive or the like, or a stand-in for the wanted file, from its first lines."""
     what, hint = guess_content(lines.data[:512]) or ("text", None)
-    is_binary = b"\0" in lines.data[:512]
-    if what in ("a Git LFS pointer", "an HTML page") or (is_binary and what != "text"):
+    is_binary = re.search(rb"[\0-\x08]", lines.data[:512])
+    if what == "a Git LFS pointer" or (what == "an HTML page" and not may_be_html) or (is_binary and what != "text"):
         is_workbook = what == "a zip archive" and lines.path.lower().endswith((".xlsx", ".ods"))
         raise DataError(f"this is {what}", lines.path, "save the sheet as CSV" if is_workbook else hint)
+
+
+def refuse_impostor(lines: Lines) -> None:
+    """For a file that must be UTF-8 text, and is not meant to be HTML."""
+    refuse_other_format(lines, may_be_html=False)
     if b"\0" in lines.data[:512].partition(b"\n")[0]:
         raise DataError("the first line holds NUL bytes, so this is not UTF-8 text", lines.path, _ENCODING_HINT)
 

@@ -12,7 +12,7 @@ from ..example.schema import FeatureInfo
 from ..records.inputs import Paths
 from ..runlog import RunLog
 from .base import ColumnSource, file_parts
-from .lines import CR, LF, LineReader, Lines, line_locator
+from .lines import CR, LF, LineReader, Lines, line_locator, refuse_other_format
 from .spool import InputFile
 
 
@@ -27,7 +27,10 @@ class TextSource(ColumnSource[InputFile, Lines]):
 
     def chunks(self, parts: Sequence[InputFile], log: RunLog) -> Iterator[Lines]:
         for file in parts:
-            yield from self._reader.read(file, log)
+            for lines in self._reader.read(file, log):
+                if lines.first == 1:
+                    refuse_other_format(lines, may_be_html=True)
+                yield lines
 
     def decode(self, chunk: Lines, log: RunLog) -> Batch:
         data = np.frombuffer(chunk.data, np.uint8)

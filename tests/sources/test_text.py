@@ -1,4 +1,5 @@
 import gzip
+import shutil
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,15 @@ def test_lines_are_those_of_tensorflows_text_line_reader(convert, tf, content):
         session.run(files.close())
         theirs = session.run(tf.compat.v1.TextLineReader().read_up_to(files, 100)[1])
     assert ours == [[line] for line in theirs]
+
+
+@pytest.mark.parametrize("form", ["zip", "tar", "gztar", "bztar", "xztar"])
+def test_an_archive_is_not_taken_for_lines(convert, form):
+    Path("in").mkdir()
+    Path("in/a.txt").write_text("a\nb\n")
+    assert "it first" in convert.refusal([shutil.make_archive("packed", form, "in")])
+
+
+@pytest.mark.parametrize("line", ["PAR1 is a gene", "<html>", "BZh"])
+def test_text_that_begins_like_another_format_is_text(convert, line):
+    assert convert.column("text", f"{line}\n") == [[line.encode()]]

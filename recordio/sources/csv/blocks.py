@@ -17,6 +17,11 @@ from .quotes import Quotes, any_of, find_quotes
 from .table import Table, split_table
 
 MAX_ROW_SIZE = 16 << 20
+_RUNAWAY_HINT = "mend that line or, if quotes are plain text here, use --no-quotes"
+
+
+class _Runaway(DataError):
+    """A stray quote has swallowed lines. They may be any number of sound rows, so they are never skipped as one."""
 
 
 class Block(NamedTuple):
@@ -40,7 +45,9 @@ class Block(NamedTuple):
             faults += [DataError("the header is repeated here", table.place(row), hint) for row in repeats]
             table = table.select(np.delete(np.arange(len(table)), repeats))
         if self.is_last and self.quotes and self.quotes.is_open:
-            faults.append(open_quote(self.text, self.quotes, "is never closed, so the rest of the file can't be read"))
+            fault = open_quote(self.text, self.quotes, "is never closed, so the rest of the file can't be read")
+            has_more_lines = count_lines(self.text.data[self.quotes.edges[-1] :].rstrip())
+            faults.append(_Runaway(fault.cause, fault.place, _RUNAWAY_HINT) if has_more_lines else fault)
         return table
 
     def unfinished(self) -> Lines | None:
@@ -58,10 +65,13 @@ class Block(NamedTuple):
 
 
 def _unsound_row(table: Table, row: int, width: int) -> DataError:
+    place, breaks = table.place(row), count_lines(table.text_of(row))
+    extent = f"; its quotes run on to line {table.lines[row] + breaks}" if breaks else ""
     if table.malformed[row]:
-        return DataError("a quote is not closed, or text follows a closing quote", table.place(row), NO_QUOTES_HINT)
+        cause = f"a quote is not closed, or text follows a closing quote{extent}"
+        return _Runaway(cause, place, _RUNAWAY_HINT) if breaks else DataError(cause, place, NO_QUOTES_HINT)
     hint = "check the row's quotes and --delimiter, or leave it out with --on-error skip"
-    return DataError(f"the row has {plural(int(table.widths[row]), 'cell')}, not {width}", table.place(row), hint)
+    return DataError(f"the row has {plural(int(table.widths[row]), 'cell')}, not {width}{extent}", place, hint)
 
 
 def cut_blocks(runs: Iterator[Lines], options: Options, log: RunLog) -> Iterator[Block]:
@@ -73,6 +83,8 @@ def cut_blocks(runs: Iterator[Lines], options: Options, log: RunLog) -> Iterator
             delimiter = delimiter or stated
             if not text.data or not (layout := read_layout(text, options, delimiter)):
                 continue
+            if options.no_header is None and len(layout.header) > 1 and "".join(layout.header).isdigit():
+                log.caution("{count} file(s) begin with a series of numbers, taken as the header; else use --no-header")
         if block:
             yield block
             if rest := block.unfinished():
@@ -88,4 +100,6 @@ def report(faults: list[DataError], log: RunLog) -> None:
     """In the file's order, and one fault a row."""
     by_line = {fault.place.line or 0: fault for fault in reversed(faults) if fault.place}
     for line in sorted(by_line):
+        if isinstance(by_line[line], _Runaway):
+            raise by_line[line]
         log.fault(by_line[line])

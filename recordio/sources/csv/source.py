@@ -48,6 +48,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
         encoding: str | None = None,
         skip_rows: int = 0,
         no_header: bool | None = None,
+        header: bool | None = None,
         names: Iterable[str] | None = None,
         features: Iterable[str] | None = None,
         type: Mapping[str, object] | None = None,
@@ -60,10 +61,12 @@ class CsvSource(ColumnSource[InputFile, Block]):
     ) -> None:
         if label_map is not None and label is None:
             raise UsageError("--label-map needs --label, to say which column holds the classes")
+        if header is not None and header == no_header:
+            raise UsageError("header and no_header contradict each other")
         self.options = Options(
             delimiter=checked_delimiter(delimiter),
             quotes=not no_quotes,
-            no_header=no_header,
+            no_header=no_header if header is None else not header,
             names=as_names(names),
             features=as_names(features),
             types=checked_types(type) | ({label: "text"} if label and label_map else {}),

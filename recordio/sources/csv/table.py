@@ -60,6 +60,11 @@ class Table:
         cells = self._cells(2 * (self.firsts[row] + np.arange(self.widths[row])))
         return list(cells.arrow().to_pylist())
 
+    def text_of(self, row: int) -> bytes:
+        """From its first cell to its last, as written."""
+        start, end = self.spans.offsets[[2 * self.firsts[row], 2 * (self.firsts[row] + self.widths[row]) - 1]]
+        return bytes(self.spans.data[start:end])
+
     def rows_equal_to(self, texts: Sequence[str]) -> Array:
         rows, offsets = np.arange(len(self)), self.spans.offsets
         for number, text in enumerate(texts):

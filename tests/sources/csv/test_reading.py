@@ -134,8 +134,8 @@ def test_quotes_can_be_plain_text(convert):
         ("dee,1", "line 7: the row has 2 cells, not 3"),
         ("dee,1,2,3", "line 7: the row has 4 cells, not 3"),
         ('"dee"x,1,2', "line 7: a quote is not closed, or text follows"),
-        ('"dee,1,2\n"eve",1,2', "line 7: a quote is not closed, or text follows"),
-        ('"dee,1,2\neve,1,2', "line 7: a quote opens here and is never closed"),
+        ('"dee,1,2', "line 7: a quote opens here and is never closed"),
+        ('"d\ne\ne",1', "line 7: the row has 2 cells, not 3; its quotes run on to line 9"),
     ],
 )
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -145,6 +145,21 @@ def test_a_bad_row_is_named_by_its_line_and_can_be_skipped(convert, row, cause, 
     assert convert(content, "--on-error", "skip")[:3] == RECORDS
     assert cause in convert.err
     assert "wrote 4 records" in convert.err
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize(("last", "cause"), [('"eve",1,2', "run on to line 105"), ("eve,1,2", "is never closed")])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_rows_that_a_stray_quote_swallows_are_not_skipped_as_one(convert, last, cause, end):
+    content = (CLEAN + '"dee,1,2\n' + "a,1,2\n" * 99 + last + "\n").replace("\n", end)
+    for flags in (), ("--on-error", "skip"):
+        assert "line 5: " in convert.refusal(content, *flags) and cause in convert.err
+
+
+@pytest.mark.parametrize("first", ["0,1,2", "2019,2020,2021"])
+def test_a_series_of_numbers_is_taken_as_the_header_with_a_note(convert, first):
+    assert len(convert(f"{first}\n5,5,5\n")) == 1 and "--no-header" in convert.err
+    assert len(convert(f"{first}\n5,5,5\n", "--header")) == 1 and "note" not in convert.err
 
 
 @pytest.mark.usefixtures("small_chunks")

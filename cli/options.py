@@ -66,6 +66,17 @@ def names_option(flag: str, help: str) -> Decorator:
     return click.option(flag, type=CommaList(), multiple=True, callback=joined, help=help)
 
 
+def once_option(flag: str, **settings: Any) -> Decorator:
+    """For an option that people repeat expecting both to apply, where Click would keep only the last."""
+
+    def only(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
+        if len(set(values)) > 1:
+            raise click.BadParameter("it can be given only once")
+        return values[0] if values else None
+
+    return click.option(flag, multiple=True, callback=only, **settings)
+
+
 def output_option(help: str, *names: str, required: bool = False) -> Decorator:
     return click.option("-o", "--output", *names, required=required, type=AnyPath(), metavar="OUT", help=help)
 

@@ -9,7 +9,7 @@ from recordio.sinks.tfrecord import Job
 from recordio.sources.images.listing import splits_of
 from recordio.sources.images.source import ImageSource
 
-from ..options import AnyPath
+from ..options import AnyPath, once_option
 from ..writing import Writing, converter
 from .picture_options import choice, picture_options, write_pictures
 
@@ -17,10 +17,10 @@ from .picture_options import choice, picture_options, write_pictures
 @click.command()
 @click.argument("path", metavar="SRC", type=AnyPath())
 @click.option("--root", type=AnyPath(), metavar="DIR", help="Where a list's paths start.  [default: its folder]")
-@click.option("--labels-csv", type=AnyPath(), metavar="FILE", help="Take labels from a table with a row an image.")
-@click.option("--label-column", metavar="COL", help="That table's column of labels, by name or from 1.")
-@click.option("--masks", type=AnyPath(), metavar="DIR", help="Pair each image with the mask of its stem.")
-@click.option("--mask-values", metavar="OLD=NEW,…", help="Remap mask ids (255=1) or colours (#ff0000=1).")
+@once_option("--labels-csv", type=AnyPath(), metavar="FILE", help="Take labels from a table with a row an image.")
+@once_option("--label-column", metavar="COL", help="That table's column of labels, by name or from 1.")
+@once_option("--masks", type=AnyPath(), metavar="DIR", help="Pair each image with the mask of its stem.")
+@once_option("--mask-values", metavar="OLD=NEW,…", help="Remap mask ids (255=1) or colours (#ff0000=1).")
 @picture_options("raw")
 @choice("--keys", ["plain", "imagenet", "deeplab"], "The names of the features.")
 @converter
@@ -38,7 +38,7 @@ def command(path: str, writing: Writing, log: RunLog, **flags: Any) -> None:
       recordio convert images photos/ --labels-csv labels.csv -o photos.tfrecords
       recordio convert images JPEGImages/ --masks SegmentationClass/ --only val.txt -o val.tfrecords
     """
-    splits = splits_of(path) if writing.output.has_split_field else [""]
-    sources = {split: ImageSource(path, log, split=split, **flags) for split in splits}
+    splits = splits_of(path, writing.output.path) if writing.output.has_split_field else [""]
+    sources = {split: ImageSource(path, log, writing.output.path, split=split, **flags) for split in splits}
     jobs = [Job(source, writing.output.for_split(split)) for split, source in sources.items()]
     write_pictures(jobs, sources[splits[0]].recipe, writing, log)

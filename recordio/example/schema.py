@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 Kind: TypeAlias = Literal["bytes", "float", "int64"]
@@ -61,10 +61,7 @@ def merge_schemas(schemas: Iterable[Schema]) -> tuple[Schema, list[str]]:
     for schema in schemas:
         for name, info in schema.items():
             seen = merged.setdefault(name, info)
-            if (seen.kind, seen.dtype, seen.encoding) != (info.kind, info.dtype, info.encoding) or (
-                seen.label_names and info.label_names and seen.label_names != info.label_names
-            ):
+            if replace(seen, shape=None) != replace(info, shape=None):
                 conflicts.add(name)
-            shape, label_names = common_shape(seen.shape, info.shape), seen.label_names or info.label_names
-            merged[name] = FeatureInfo(seen.kind, shape, seen.dtype, seen.encoding, label_names)
+            merged[name] = replace(seen, shape=common_shape(seen.shape, info.shape))
     return {name: info for name, info in merged.items() if name not in conflicts}, sorted(conflicts)

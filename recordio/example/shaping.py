@@ -114,7 +114,7 @@ def _raw(spec: Raw, column: Column, reject: Reject) -> Array:
     if not is_free and _is_even(column.offsets, 1) and _is_even(column.item_offsets, size):
         return _as_arrays(spec, column.values, len(column))
 
-    fits = _check_lengths(column, 1, reject, None, may_lack=False)
+    fits = _check_lengths(column, 1, reject, None, may_lack=spec.default is not None)
     sizes = np.zeros(len(column), np.int64)
     sizes[fits] = column.item_sizes[column.offsets[:-1][fits]]
     for row in _rows_where(fits & (sizes % size != 0 if is_free else sizes != size)):
@@ -125,7 +125,9 @@ def _raw(spec: Raw, column: Column, reject: Reject) -> Array:
     stored = (column.item(item) if fit else blank for item, fit in zip(column.offsets, fits, strict=False))
     if is_free:
         return objects((_as_arrays(spec, np.frombuffer(item, np.uint8), 1)[0] for item in stored), len(column))
-    return _as_arrays(spec, np.frombuffer(b"".join(stored), np.uint8), len(column))
+    arrays = _as_arrays(spec, np.frombuffer(b"".join(stored), np.uint8), len(column))
+    arrays[~fits] = spec.default or 0
+    return arrays
 
 
 def _as_arrays(spec: Raw, data: Array, rows: int) -> Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -107,12 +108,14 @@ class Raw:
     """An array stored as one bytes value. One side of `shape` may be -1.
 
     With `channels_first`, the stored bytes are planes, and `shape` is still that of the result: channels last.
+    `default` is a number that fills a missing array of a fixed shape.
     """
 
     dtype: Any
     shape: tuple[int, ...] = (-1,)
     byte_order: str = "little"
     channels_first: bool = False
+    default: Any = None
 
     def __post_init__(self) -> None:
         try:
@@ -127,6 +130,8 @@ class Raw:
         _settle(self, dtype=dtype.name, shape=_shape(self.shape, free_sides=1), byte_order=byte_order)
         if self.channels_first and len(self.shape) < 2:
             raise UsageError("channels_first needs a shape that ends with the channels, such as (32, 32, 3)")
+        if self.default is not None and (-1 in self.shape or not _holds(dtype, self.default)):
+            raise UsageError(f"a default needs a fixed shape and a number that {dtype} holds, not {self.default!r}")
 
 
 @dataclass(frozen=True)
@@ -160,3 +165,9 @@ class Mask:
 
 
 Spec: TypeAlias = Fixed | Ragged | Raw | Image | Mask
+
+
+def _holds(dtype: np.dtype[Any], number: object) -> bool:
+    if dtype.kind in "iu":
+        return isinstance(number, Integral) and np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max
+    return isinstance(number, Real)

@@ -119,7 +119,48 @@ def test_a_file_swapped_for_another_of_its_size_is_not_read_with_the_old_dtype()
         whole(Dataset.from_records(path))
 
 
-@pytest.mark.parametrize("keywords", [{"header": False}, {"type": ["id=text"]}, {"default": ["score=0"]}])
+@pytest.mark.parametrize("keywords", [{"heading": False}, {"type": ["id=text"]}, {"default": ["score=0"]}])
 def test_a_wrong_keyword_is_a_usage_error(keywords):
     with pytest.raises(UsageError, match=next(iter(keywords))):
         Dataset.from_csv(SAMPLES / "table.csv", **keywords)
+
+
+def test_header_says_what_its_flag_says():
+    Path("a.csv").write_text("1,5\n1,2\n")
+    assert whole(Dataset.from_csv("a.csv", header=True))["5"].tolist() == [2]
+    assert whole(Dataset.from_csv("a.csv", header=False))["column_2"].tolist() == [5, 2]
+    with pytest.raises(UsageError, match="contradict"):
+        Dataset.from_csv("a.csv", header=True, no_header=True)
+
+
+def test_a_missing_float64_is_nan(cli):
+    Path("a.csv").write_text("a,b\n1,16777217\n2,\n")
+    cli("convert", "csv", "a.csv", "--type", "b=float64", "-o", "a")
+    for dataset in Dataset.from_records("a"), Dataset.from_csv("a.csv", type={"b": "float64"}):
+        np.testing.assert_array_equal(whole(dataset)["b"], [16777217, np.nan])
+
+
+def test_a_dict_as_label_map_gives_its_own_numbers():
+    numbers = {"red": 7, "green": 1, "blue": 0}
+    for dataset in (
+        Dataset.from_images(SAMPLES / "images", ["label", "label_name"], label_map=numbers),
+        Dataset.from_csv(SAMPLES / "table.csv", label="colour", label_map=numbers),
+    ):
+        assert {each["label_name"].decode(): each["label"] for each in dataset} == numbers
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"only": ["red_0"]},
+        {"only": []},
+        {"labels_csv": {"red_0": "a"}},
+        {"masks": [SAMPLES / "masks"]},
+        {"label_map": {"red", "green", "blue"}},
+        {"label_map": {"red": 0, "green": 0, "blue": 1}},
+        {"label_map": {0: "red", 1: "green", 2: "blue"}},
+    ],
+)
+def test_an_image_keyword_of_the_wrong_type_is_never_ignored(keywords):
+    with pytest.raises(UsageError, match=next(iter(keywords))):
+        Dataset.from_images(SAMPLES / "images", **keywords)

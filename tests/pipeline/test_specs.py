@@ -191,3 +191,13 @@ def test_a_view_that_is_kept_is_never_overwritten_by_a_later_batch():
     path = write_examples("data", [{"x": png([[level]])} for level in range(60)])
     kept = [batch["x"][0, 0] for batch in Dataset.from_records(path, {"x": Image((1, 1), 1)}, threads=1).batch(2)]
     assert np.ravel(kept).tolist() == list(range(0, 60, 2))
+
+
+def test_a_raw_default_fills_a_missing_array():
+    records = [{"a": np.array([1, 2], np.int16)}, {"b": 1}]
+    assert batch_of(records, {"a": Raw("int16", (2,), default=-1)})["a"].tolist() == [[1, 2], [-1, -1]]
+    with pytest.raises(DataError, match="'a' is missing"):
+        batch_of(records, {"a": Raw("int16", (2,))})
+    for shape, default in ((-1,), 0), ((2,), 0.5), ((2,), 2**15):
+        with pytest.raises(UsageError, match="a default needs"):
+            Raw("int16", shape, default=default)

@@ -113,7 +113,8 @@ def test_a_times_unit_is_stated_and_must_agree_between_files(convert):
     first, second = (parquet({"t": pa.array([0], pa.timestamp(unit))}, unit) for unit in ("ms", "us"))
     convert(first)
     assert "'t' is stored as milliseconds since 1970" in convert.err
-    assert "us: 't' has another type, unit" in convert.refusal(first + second)
+    assert "us: 't' is microseconds since 1970 here, but milliseconds" in convert.refusal(first + second)
+    assert "--type t=text" in convert.err and len(convert(first + second, "--type", "t=text")) == 2
     assert convert.column("t", first, "--type", "t=text") == [[b"1970-01-01 00:00:00.000"]]
 
 
@@ -209,3 +210,14 @@ def test_tensorflow_rebuilds_ragged_lists(convert, tf):
     spec = tf.io.RaggedFeature(tf.int64, partitions=[tf.io.RaggedFeature.RowLengths("words/row_lengths_1")])
     parsed = tf.io.parse_single_example(next(recordio.read_raw(OUT)), {"words": spec})
     assert parsed["words"].to_list() == [[1], [], [2, 3]]
+
+
+def test_class_names_must_hold_for_every_file(convert):
+    first, second = (
+        parquet({"label": [0]}, names[0], {"label": {"_type": "ClassLabel", "names": names}})
+        for names in (["cat", "dog"], ["dog", "cat"])
+    )
+    for flags in (), ("--type", "label=text"):
+        assert "dog: 'label' has another list of labels" in convert.refusal(first + second, *flags)
+    assert len(convert(first + parquet({"label": [1]}))) == 2
+    assert "label_names" not in stored_features()["label"]

@@ -167,5 +167,7 @@ def _from_info(info: FeatureInfo, seen: FeatureSurvey | None) -> Spec:
         return Ragged("bytes")
     if info.dtype and info.kind == "bytes":
         is_known = info.shape is not None and info.shape.count(-1) <= 1 and 0 not in info.shape
-        return Raw(info.dtype, info.shape if info.shape is not None and is_known else (-1,))
+        shape = info.shape if info.shape is not None and is_known else (-1,)
+        is_float = info.dtype.startswith("float") and -1 not in shape
+        return Raw(info.dtype, shape, default=_DEFAULT_OF_KIND["float"] if is_float else None)
     return _stored_spec(info.kind, info.shape, seen is not None and seen.is_text)

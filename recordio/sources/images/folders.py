@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -24,8 +25,22 @@ def _contents(folder: str) -> Iterator[tuple[str, bool]]:
             yield name, is_folder
 
 
-def subfolders(folder: str) -> list[str]:
-    return [name for name, is_folder in _contents(folder) if is_folder]
+def subfolders(folder: str, output: str | None = None) -> list[str]:
+    inner = (name for name, is_folder in _contents(folder) if is_folder)
+    return [name for name in inner if not _is_for_records(os.path.join(folder, name), output)]
+
+
+def _is_for_records(folder: str, output: str | None) -> bool:
+    """Taken for an empty class, such a folder would shift the labels from one run to the next."""
+    has_output = output and os.path.realpath(output).startswith(as_root(os.path.realpath(folder)))
+    has_records = has_output or storage.is_folder(os.path.join(folder, META_FOLDER))
+    return bool(has_records) and not Tree(folder, RunLog("skip")).entries
+
+
+def _are_splits(folders: list[str]) -> bool:
+    """As in train and val, or seg_train, seg_test and extra."""
+    words = [_SPLIT_NAMES.intersection(re.findall("[a-z]+", name.lower())) for name in folders]
+    return len(set().union(*words)) > 1 and 2 * sum(map(bool, words)) >= len(folders)
 
 
 def _holds_image(path: str) -> bool:
@@ -39,13 +54,14 @@ def _holds_image(path: str) -> bool:
 class Tree:
     """The images under `top` in sorted order, each labelled with the folder that it is in just below `top`."""
 
-    def __init__(self, top: str, log: RunLog, leave_out: str | None = None) -> None:
+    def __init__(self, top: str, log: RunLog, leave_out: str | None = None, output: str | None = None) -> None:
         self.top = top
         self.root = as_root(top)
         self.entries: list[Entry] = []
         self.folders: list[str] = []
         self.classes: list[str] = []
         self._leave_out = leave_out and os.path.realpath(leave_out)
+        self._output = output
         self._walk("", None, (os.path.realpath(top),), log)
 
     def _walk(self, prefix: str, label: str | None, above: tuple[str, ...], log: RunLog) -> None:
@@ -59,7 +75,7 @@ class Tree:
                     log.tally(f"passed over, as it is no image: {path}")
             elif (real := os.path.realpath(path)) in above:
                 log.fault(DataError("this link leads back to a folder above it", path))
-            elif real != self._leave_out:
+            elif real != self._leave_out and (prefix or not _is_for_records(path, self._output)):
                 self.classes += [] if prefix else [class_name(name)]
                 self._walk(f"{prefix}{name}/", label or class_name(name), (*above, real), log)
 
@@ -69,9 +85,13 @@ class Tree:
         if used <= {None}:
             self.classes = []
             return
-        if len(self.classes) > 1 and {name.lower() for name in self.classes} <= _SPLIT_NAMES and not has_label_map:
+        if _are_splits(self.classes) and not has_label_map:
             cause = f"its folders are splits, not classes: {', '.join(self.classes)}"
             raise UsageError(cause, self.top, "name one of them, or write each: -o 'out/{split}.tfrecords'")
+        if all(entry.name.count("/") > 1 for entry in self.entries):
+            below = {entry.name.split("/")[1] for entry in self.entries}
+            note = f"the labels are the folders directly in {self.top}, not those inside them, such as {min(below)}"
+            log.caution(note, len(below) > 1)
         for name in self.classes:
             if name not in used:
                 log.tally(f"a class with no images: {self.root}{name}")

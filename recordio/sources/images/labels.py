@@ -6,15 +6,15 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from typing import NamedTuple, TypeAlias
 
-from ...errors import DataError, Place
+from ...errors import DataError, Place, UsageError
 from ...runlog import RunLog
 from . import pbtxt
 from .entries import class_name, path_of, read_lines
 
-LabelMap: TypeAlias = str | os.PathLike[str] | Sequence[str]
+LabelMap: TypeAlias = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
 
 MAX_NAMED_LABEL = 0xFFFF  # past this, gaps in the numbers would swell the manifest
 _WHOLE_NUMBER = re.compile(r"([-+]?[0-9]{1,18})(?:\.0*)?")
@@ -68,6 +68,10 @@ def read_label_map(label_map: LabelMap, first: int) -> dict[str, int]:
     path = path_of(label_map)
     if path and path.lower().endswith(".pbtxt"):
         return pbtxt.read(path)
+    if isinstance(label_map, Mapping):
+        return _stated_numbers(label_map)
+    if isinstance(label_map, Set):
+        raise UsageError("label_map is a set, which has no order", hint="give a list, or a dict of names and numbers")
     lines: Iterable[tuple[Place | None, str]]
     lines = read_lines(path) if path else ((None, str(name)) for name in label_map)  # type: ignore[union-attr]
     numbers: dict[str, int] = {}
@@ -77,6 +81,14 @@ def read_label_map(label_map: LabelMap, first: int) -> dict[str, int]:
         numbers[name] = first + len(numbers)
     if not numbers:
         raise DataError("the label map is empty", path)
+    return numbers
+
+
+def _stated_numbers(label_map: Mapping[str, int]) -> dict[str, int]:
+    pairs = label_map.items()
+    numbers = {class_name(name): int(n) for name, n in pairs if isinstance(name, str) and hasattr(n, "__index__")}
+    if not numbers or len(set(numbers.values())) != len(label_map):
+        raise UsageError("label_map must give each name a whole number of its own")
     return numbers
 
 

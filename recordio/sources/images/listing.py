@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...errors import UsageError
@@ -21,13 +22,22 @@ class Listing:
     labels: set[str] = field(default_factory=set)  # with those of empty class folders
 
     @classmethod
-    def of(cls, path: str, root: str | None, masks: str | None, by_folder: bool, has_map: bool, log: RunLog) -> Listing:
+    def of(
+        cls,
+        path: str,
+        root: str | None,
+        masks: str | None,
+        output: str | None,
+        by_folder: bool,
+        has_map: bool,
+        log: RunLog,
+    ) -> Listing:
         if not storage.is_folder(path):
             entries = read_list(path, root, log)
             return cls(entries, [path], _labels_of(entries))
         if root:
             raise UsageError("--root is for a list of images, and this is a folder", path)
-        tree = Tree(path, log, leave_out=masks)
+        tree = Tree(path, log, leave_out=masks, output=output)
         if by_folder:
             tree.check_classes(log, has_map)
         return cls(tree.entries, tree.folders, set(tree.classes))
@@ -53,8 +63,8 @@ def _labels_of(entries: list[Entry]) -> set[str]:
     return {entry.label for entry in entries if entry.label}
 
 
-def splits_of(path: str) -> list[str]:
-    splits = subfolders(path) if storage.is_folder(path) else []
+def splits_of(path: str, output: str | None) -> list[str]:
+    splits = subfolders(path, output) if storage.is_folder(path) else []
     if not splits:
         raise UsageError("{split} stands for each of its subfolders, but it has none", path, "see: recordio split")
     return splits
@@ -65,5 +75,10 @@ def folder_of_split(folder: str, split: str | None) -> str:
     return os.path.join(folder, split) if split and split in subfolders(folder) else folder
 
 
-def class_folders_of_splits(path: str) -> list[str]:
-    return [class_name(name) for split in splits_of(path) for name in subfolders(os.path.join(path, split))]
+def class_folders_of_splits(path: str, output: str | None) -> Iterator[str]:
+    for split in splits_of(path, output):
+        yield from map(class_name, subfolders(os.path.join(path, split), output_of_split(output, split)))
+
+
+def output_of_split(output: str | None, split: str | None) -> str | None:
+    return output and output.replace("{split}", split or "")

@@ -13,7 +13,7 @@ from ...records import storage
 from ...runlog import RunLog
 from .entries import Entry, path_of, select, stored_text
 from .labels import LabelMap, number_classes, unknown_class
-from .listing import Listing, class_folders_of_splits, folder_of_split
+from .listing import Listing, class_folders_of_splits, folder_of_split, output_of_split
 from .pictures import BYTES_READ, TENSORFLOW_KEYS, TEXT, PictureSource, Row
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -35,6 +35,8 @@ class ImageSource(PictureSource):
         self,
         path: _Path,
         log: RunLog,
+        output: str | None = None,
+        /,
         *,
         root: _Path | None = None,
         labels_csv: _Path | None = None,
@@ -47,7 +49,13 @@ class ImageSource(PictureSource):
         split: str | None = None,
         **recipe: Any,
     ) -> None:
-        """`split` is one subfolder of `path`, whose classes are numbered together with the others'."""
+        """`split` is one subfolder of `path`, whose classes are numbered together with the others'.
+
+        `output` is where the records will go, with any {split} unfilled. Its folder is neither a class nor a split.
+        """
+        for name, value in {"root": root, "labels_csv": labels_csv, "only": only, "masks": masks}.items():
+            if value is not None and path_of(value) is None:
+                raise UsageError(f"{name} must be a path, not a {type(value).__name__}")
         checked = Recipe.of_flags(recipe)
         _check_flags(keys, checked, labels_csv is not None, label_column is not None, bool(split))
         self._style = keys
@@ -55,11 +63,12 @@ class ImageSource(PictureSource):
         top, table, stems = os.fspath(path), path_of(labels_csv), path_of(only)
         mask_folder = folder_of_split(os.fspath(masks), split) if masks else None
         folder = os.path.join(top, split) if split else top
-        listing = Listing.of(folder, path_of(root), mask_folder, not table, label_map is not None, log)
+        written = output_of_split(output, split)
+        listing = Listing.of(folder, path_of(root), mask_folder, written, not table, label_map is not None, log)
         if table:
             listing.add_labels(table, None if label_column is None else str(label_column), log)
         if split and listing.labels:
-            listing.labels.update(class_folders_of_splits(top))
+            listing.labels.update(class_folders_of_splits(top, output))
         # Classes are numbered before any image is left out, so that every selection gets the same numbers.
         self._classes = number_classes(listing.labels, label_map, int(keys == "imagenet"), table or top, log)
         selected = select(listing.entries, stems, log) if stems else listing.entries

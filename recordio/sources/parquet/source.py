@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -91,6 +91,7 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
         self._stated = checked_types(type)
         self._types: dict[str, str] = {}
         self._units: dict[str, str | None] = {}
+        self._label_lists: defaultdict[str, set[tuple[str, ...] | None]] = defaultdict(set)
         self._pictures: set[str] = set()
         self.schema = {}
         groups: list[RowGroup] = []
@@ -98,6 +99,9 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
             with _opened(file) as reader:
                 groups += _row_groups(file, reader.metadata, self._add_schema(reader.schema_arrow, file.path, log))
         self.parts = groups
+        for name, (labels, *others) in self._label_lists.items():
+            if not others and self._types[name] == "int64":
+                self.schema[name] = replace(self.schema[name], label_names=labels)
         for name, unit in self._units.items():
             log.tally(f"{name!r} is stored as {unit}", bool(unit))
 
@@ -126,7 +130,8 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
                 schema[leaf.name] = self._describe(leaf, described.get(leaf.name, {}), path)
         self.schema, conflicts = merge_schemas([self.schema, schema])
         if conflicts:
-            raise _mismatch(conflicts[0], path)
+            cause = f"{conflicts[0]!r} has another type here than in the files before"
+            raise DataError(cause, path, "give it one with --type, or leave it out with --features")
         return tuple(dict.fromkeys(column for column, _ in found))
 
     def _describe(self, leaf: Leaf, described: Mapping[str, object], path: str) -> FeatureInfo:
@@ -135,15 +140,19 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
             cause = f"{leaf.name!r} is of the type {leaf.items.type}, which no feature can hold"
             raise DataError(cause, path, "leave it out with --features")
         unit = None if type_name == "text" else time_unit(leaf.items.type)
-        if self._units.setdefault(leaf.name, unit) != unit:
-            raise _mismatch(leaf.name, path)
+        if (before := self._units.setdefault(leaf.name, unit)) != unit:
+            cause = f"{leaf.name!r} is {unit or 'no time'} here, but {before or 'no time'} in the files before"
+            raise DataError(cause, path, f"use --type {leaf.name}=text, or leave it out with --features")
+        self._label_lists[leaf.name].add(hugging_face.label_names(described))
+        if len(self._label_lists[leaf.name] - {None}) > 1:
+            cause = f"{leaf.name!r} has another list of labels here than in the files before"
+            raise DataError(cause, path, "convert them separately, or leave it out with --features")
         self._types[leaf.name] = type_name
         if described.get("_type") == "Image" and type_name == "text":
             self._pictures.add(leaf.name)
             if not leaf.shape:
                 return FeatureInfo("bytes", (-1, -1, -1), encoding="image")
-        info = describe(leaf, type_name)
-        return replace(info, label_names=hugging_face.label_names(described)) if type_name == "int64" else info
+        return describe(leaf, type_name)
 
     def dependencies(self) -> list[str]:
         return [*(file.path for file in self._files), *self.folders]
@@ -197,11 +206,6 @@ class ParquetSource(ColumnSource[RowGroup, Slice]):
             if (paths := columns.get(f"{name}/path")) is not None:
                 storer.refuse(paths.present & ~columns[name].present, f"{name!r} has a path, but not the image's bytes")
         return columns, storer.faults
-
-
-def _mismatch(name: str, path: str) -> DataError:
-    cause = f"{name!r} has another type, unit or list of labels here than in the files before"
-    return DataError(cause, path, "give it one with --type, or leave it out with --features")
 
 
 def _row_groups(file: InputFile, metadata: pq.FileMetaData, columns: tuple[str, ...]) -> Iterator[RowGroup]:

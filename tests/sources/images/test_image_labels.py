@@ -203,3 +203,32 @@ def test_bad_label_table(cli, text, status, message):
 def test_classes_that_look_alike_are_named(cli):
     put({"in/a.jpg": None, "in/b.jpg": None, "labels.csv": "id,label\na,cat\nb,Cat.\n"})
     assert "only in case or punctuation: Cat., cat" in convert(cli, "in", "--labels-csv", "labels.csv")[1]
+
+
+@pytest.mark.parametrize(("folder", "output"), [("in", "in/b/set"), ("in/train", "in/b/{split}")])
+def test_the_output_folder_is_neither_a_class_nor_a_split(cli, folder, output):
+    put([f"{folder}/a/1.jpg", f"{folder}/c/2.jpg"])
+    os.mkdir("in/b")
+    for written in output, output, output.replace("in/b", "elsewhere"):
+        cli("convert", "images", "in", "-o", written)
+        assert labels(list(recordio.read(os.path.dirname(written)))) == {"a/1.jpg": 0, "c/2.jpg": 1}
+
+
+def test_a_class_folder_may_hold_the_output(cli):
+    put(["in/a/1.jpg", "in/b/2.jpg"])
+    for _ in range(2):
+        cli("convert", "images", "in", "-o", "in/a/set")
+        assert labels(list(recordio.read("in/a/set"))) == {"a/1.jpg": 0, "b/2.jpg": 1}
+
+
+@pytest.mark.parametrize("folders", [("train", "val", "extra"), ("seg_train", "seg_test", "seg_pred")])
+def test_splits_under_other_names_are_not_taken_for_classes(cli, folders):
+    put([f"in/{folder}/cat/1.jpg" for folder in folders])
+    assert "splits, not classes" in refusal(cli, "in", status=2)
+
+
+def test_a_folder_around_the_class_folders_is_noted(cli):
+    put(["in/Pets/cat/1.jpg", "in/Pets/dog/2.jpg"])
+    assert "not those inside them, such as cat" in convert(cli, "in")[1]
+    put(["vehicles/train/1.jpg", "vehicles/bullet_train/2.jpg"])
+    assert "folders" not in convert(cli, "vehicles")[1]

@@ -35,7 +35,7 @@ def command(
       recordio count train.tfrecords@4 --per-file
     """
     with progress(log):
-        counts = list(count_files(RecordSource(files, log, max_record_size), threads, log))
+        counts = list(count_files(RecordSource(files, log, max_record_size, uses_schema=False), threads, log))
     total = sum(count.records for count in counts)
     if as_json:
         console.out_json({"records": total, "files": [count._asdict() for count in counts], "skipped": log.faults})

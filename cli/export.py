@@ -19,6 +19,7 @@ from .options import (
     error_policy,
     json_option,
     no_sync_option,
+    once_option,
     output_option,
     record_inputs,
     refuse_json_beside,
@@ -41,7 +42,7 @@ if TYPE_CHECKING:
 @features_option("Write only these features.")
 @limit_option("Write at most N records.")
 @shape_option
-@click.option("--label", metavar="FEATURE", help="Images: the feature that names the folders.")
+@once_option("--label", metavar="FEATURE", help="Images: the feature that names the folders.")
 @allow_empty_option
 @no_sync_option
 @error_policy

@@ -34,7 +34,8 @@ def command(
     refuse_json_beside(output, as_json, "index")
     log = RunLog()
     with progress(log):
-        done = list(write_indexes(RecordSource(files, log, max_record_size), output, not no_sync, threads, log))
+        source = RecordSource(files, log, max_record_size, uses_schema=False)
+        done = list(write_indexes(source, output, not no_sync, threads, log))
     records = sum(each.records for each in done)
     if as_json:
         console.out_json({"records": records, "files": [each._asdict() for each in done]})

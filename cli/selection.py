@@ -10,7 +10,7 @@ import click
 from recordio.errors import DataError
 
 from . import console
-from .options import Decorator, Function, names_option
+from .options import Decorator, Function, names_option, once_option
 
 if TYPE_CHECKING:
     from recordio.example.where import Where
@@ -41,7 +41,7 @@ def _note_complaints(where: Where | None) -> None:
 def where_option(function: Function) -> Function:
     """Passes `where`, a Where or None, and at the end notes each of its features that no record had."""
 
-    @click.option("--where", metavar="EXPR", help="Keep the records that match, such as 'label == 3 and score > 0.5'.")
+    @once_option("--where", metavar="EXPR", help="Keep the records that match, such as 'label == 3 and score > 0.5'.")
     @functools.wraps(function)
     def with_where(where: str | None, **options: Any) -> None:
         condition = None

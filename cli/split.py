@@ -9,16 +9,16 @@ from recordio.sinks.split.jobs import split_jobs
 from recordio.sinks.split.ratios import parse_ratios
 from recordio.sources.tfrecord import RecordSource
 
-from .options import record_inputs
+from .options import once_option, record_inputs
 from .progress import progress
 from .writing import Writing, converter
 
 
 @click.command()
 @record_inputs
-@click.option("--ratio", required=True, metavar="NAME=SHARE,…", help="The splits; the shares add up to 1 or to 100.")
-@click.option("--stratify", metavar="FEATURE", help="Divide each value of this feature in the same ratio.")
-@click.option("--group-by", metavar="FEATURE", help="Keep records that share a value of this feature in one split.")
+@once_option("--ratio", required=True, metavar="NAME=SHARE,…", help="The splits; the shares add up to 1 or to 100.")
+@once_option("--stratify", metavar="FEATURE", help="Divide each value of this feature in the same ratio.")
+@once_option("--group-by", metavar="FEATURE", help="Keep records that share a value of this feature in one split.")
 @converter
 def command(
     files: tuple[str, ...],

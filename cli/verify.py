@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from recordio.errors import DataError, Place, RecordIOError, StorageError
+from recordio.records.inputs import vanished_sets
 from recordio.report.verify import Verdict, verify_files, verify_on
 from recordio.runlog import RunLog
 from recordio.sources.tfrecord import RecordSource
@@ -58,15 +59,20 @@ def command(
     log = RunLog("skip", on_fault=add)
     with console.until_pipe_closes():
         try:
-            source = RecordSource(files, log, max_record_size)
+            source = RecordSource(files, log, max_record_size, uses_schema=False)
         except DataError as error:
             add(error)
         else:
+            for folder in filter(files.__contains__, source.inputs.scanned_folders):
+                for vanished in vanished_sets(folder):
+                    add(vanished)
             with progress(log):
                 for verdict in _verdicts(source, deep, cluster, threads, log):
                     verdicts.append(verdict)
                     for fault in verdict.faults:
                         add(fault)
+        for note in log.notes():
+            console.note(note)
         _report(verdicts, faults, deep, as_json)
     if faults:
         context.exit(3 if any(isinstance(fault, StorageError) for fault in faults) else 1)
@@ -105,7 +111,8 @@ def _report(verdicts: list[Verdict], faults: list[RecordIOError], deep: bool, as
     how = f"deep check of {met or 'nothing'}" if deep else "checksums only; --deep looks inside"
     line = f"{plural(records, 'record' if deep else 'sound record')} in {plural(len(verdicts), 'file')} ({how})"
     if faults:
-        console.error(f"{plural(len(faults), 'fault')}; {line}", faults[0].hint)
+        hint = faults[0].hint and faults[0].hint.replace("--on-error skip", "other commands' --on-error skip")
+        console.error(f"{plural(len(faults), 'fault')}; {line}", hint)
     else:
         console.summary(f"ok: {line}")
 

@@ -12,7 +12,7 @@ from recordio.sources.tfrecord import RecordSource
 from recordio.text import plural
 
 from . import console
-from .options import error_policy, json_option, output_option, record_inputs
+from .options import error_policy, json_option, once_option, output_option, record_inputs
 from .progress import progress
 from .selection import features_option, shape_option, skip_option, where_option
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @where_option
 @features_option("Show every picture of these features.")
 @shape_option
-@click.option("--label", metavar="FEATURE", help="Caption the pictures with this feature.")
+@once_option("--label", metavar="FEATURE", help="Caption the pictures with this feature.")
 @error_policy
 @json_option
 @console.quiet_option

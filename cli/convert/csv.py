@@ -7,7 +7,7 @@ import click
 from recordio.runlog import RunLog
 from recordio.sources.csv.source import CsvSource
 
-from ..options import AnyPath, CommaList, names_option, paths_argument
+from ..options import AnyPath, CommaList, names_option, once_option, paths_argument
 from ..selection import features_option
 from ..writing import Writing, converter
 from .tabular import encoding_option, pairs_option, skip_rows_option, type_option
@@ -20,8 +20,8 @@ from .tabular import encoding_option, pairs_option, skip_rows_option, type_optio
 @pairs_option("--default", "COL=V", "Store V where a cell is missing.")
 @names_option("--require", "A missing cell in these columns is an error.")
 @click.option("--na", multiple=True, metavar="TEXT", help="A cell with this text is missing. Repeatable.")
-@click.option("--label", metavar="COL", help="Store this column as label and label_name.")
-@click.option("--label-map", type=AnyPath(), metavar="FILE", help="The classes in order, a name a line.")
+@once_option("--label", metavar="COL", help="Store this column as label and label_name.")
+@once_option("--label-map", type=AnyPath(), metavar="FILE", help="The classes in order, a name a line.")
 @click.option("--delimiter", metavar="CHAR", help="A character, tab or space.  [default: , ; | or tab, as found]")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.")
 @click.option("--no-header/--header", default=None, help="The first row is data, or is the header.")

@@ -11,9 +11,10 @@ import click
 
 from recordio.records.atomic import atomic_file
 from recordio.runlog import RunLog
+from recordio.sinks.protect import check_side_output
 from recordio.sinks.tfrecord import Job
 
-from ..options import AnyPath, Decorator, resize_option, stacked
+from ..options import AnyPath, Decorator, once_option, resize_option, stacked
 from ..writing import Writing
 
 if TYPE_CHECKING:
@@ -31,8 +32,8 @@ def choice(flag: str, choices: Sequence[str], text: str) -> Decorator:
 
 def picture_options(*formats: str) -> Decorator:
     return stacked(
-        click.option("--only", type=AnyPath(), metavar="FILE", help="Take only the stems in FILE, one a line."),
-        click.option("--label-map", type=AnyPath(), metavar="FILE", help="Class names in order, one a line."),
+        once_option("--only", type=AnyPath(), metavar="FILE", help="Take only the stems in FILE, one a line."),
+        once_option("--label-map", type=AnyPath(), metavar="FILE", help="Class names in order, one a line."),
         resize_option("Resize to this height and width, e.g. 224x224."),
         choice("--fit", ["stretch", "crop", "pad"], "How --resize meets another aspect ratio."),
         choice("--image-format", ["keep", "jpeg", "png", *formats], "keep stores JPEG and PNG files as they are."),
@@ -50,7 +51,7 @@ def picture_options(*formats: str) -> Decorator:
 
 
 detection_options = stacked(
-    click.option("--images", type=AnyPath(), metavar="DIR", help="The folder of the images."),
+    once_option("--images", type=AnyPath(), metavar="DIR", help="The folder of the images."),
     picture_options(),
     click.option("--clip-boxes", is_flag=True, help="Trim boxes that reach past the image's edge."),
     click.option(
@@ -86,5 +87,7 @@ def write_detections(source: DetectionSource, map_path: str | None, writing: Wri
 
     output = writing.output
     path = map_path or (detection.label_map_path(output.path) if output.has_manifest else None)
+    if map_path:
+        check_side_output(map_path, source, output)
     label_map = (path, pbtxt.render(source.classes.names)) if path else None
     write_pictures([Job(source, output)], source.recipe, writing, log, label_map)

@@ -54,7 +54,8 @@ class Inflater:
     """Decompresses every member of a stream. Damage ends the stream, and is described in `fault`."""
 
     def __init__(self, read: Callable[[int], bytes], codec: str) -> None:
-        self._read = read
+        self._read_stored = read
+        self._stored_size = 0
         self._codec = codec
         self._member = zlib.decompressobj(_WINDOW_BITS[codec])
         self._input = b""
@@ -68,6 +69,11 @@ class Inflater:
             buffer[filled : filled + len(piece)] = piece
             filled += len(piece)
         return filled
+
+    def _read(self, size: int) -> bytes:
+        data = self._read_stored(size)
+        self._stored_size += len(data)
+        return data
 
     def _inflate(self, limit: int) -> bytes:
         if self._member.eof:
@@ -90,7 +96,8 @@ class Inflater:
         if not self._input:
             self._ended = True
         elif _magic(self._input) != self._codec:
-            self._end(f"junk follows the end of the {self._codec} stream")
+            end = self._stored_size - len(self._input)
+            self._end(f"junk follows the end of the {self._codec} stream: all but the file's first {end:,} bytes")
         else:
             if self._codec == "zlib":
                 self.fault = "several zlib streams are joined; TensorFlow silently reads only the first"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeAlias
@@ -65,6 +65,17 @@ def resolve_records(paths: Paths, log: RunLog) -> RecordInputs:
     return _Resolver(log).resolve(as_paths(paths))
 
 
+def vanished_sets(folder: str) -> Iterator[DataError]:
+    """A fault for each manifest of the folder that has none of its files beside it."""
+    present = storage.listing_if_any(folder)
+    stems = {shard.stem for shard in map(names.parse_shard, present) if shard and not shard.ending}
+    for name in storage.listing_if_any(meta := os.path.join(folder, names.META_FOLDER)):
+        set_path = names.set_of_manifest(manifest_path := os.path.join(meta, name))
+        if set_path and (set_name := os.path.basename(set_path)) not in present and set_name not in stems:
+            hint = "if they were removed on purpose, delete the manifest"
+            yield DataError("none of the files that the manifest lists exists", manifest_path, hint)
+
+
 def _is_sidecar(path: str) -> bool:
     if not names.is_sidecar_name(path) or not storage.exists(path):
         return False
@@ -98,7 +109,14 @@ class _Resolver:
         paths = _each_once([(spec, path) for spec in wanted for path in self.expand(spec)])
         self.found.files = [self.describe(path) for path in paths]
         self.check_sets(paths, named_alone=set(wanted))
+        self.note_copies(paths)
         return self.found
+
+    def note_copies(self, paths: list[str]) -> None:
+        known = set(paths)
+        if copies := [path for path in paths if names.original_of(path) in known]:
+            pair = f"{copies[0]} and {names.original_of(copies[0])}"
+            self.log.caution(f"{{count}} input(s) seem to be copies of others, yet both are read: {pair}", len(copies))
 
     def listing(self, folder: str) -> dict[str, bool]:
         if folder not in self.listings:
@@ -130,7 +148,12 @@ class _Resolver:
             self.refuse_marked(os.path.join(folder, name.rpartition(".")[0]))
         listing = self.listing(folder)
         paths = [os.path.join(folder, name) for name, is_folder in listing.items() if not is_folder]
-        if paths := [path for path in paths if not _is_sidecar(path)]:
+        paths = [path for path in paths if not _is_sidecar(path)]
+        # As rsync leaves them, and as the shell's * does not match them.
+        hidden = {path for path in paths if os.path.basename(path).startswith(".")}
+        for path in hidden:
+            self.log.caution(f"passed over a hidden file, though it holds records: {path}")
+        if paths := [path for path in paths if path not in hidden]:
             self.found.scanned_folders.append(folder)
             return paths
         inner = [name for name, is_folder in listing.items() if is_folder and not names.is_sidecar_name(name)]
@@ -153,7 +176,12 @@ class _Resolver:
         folder, stem = os.path.split(set_path)
         shards = (names.parse_shard(name) for name in self.listing(folder) if not names.is_sidecar_name(name))
         sets = {shard._replace(stem=set_path, number=0) for shard in shards if shard and shard.stem == stem}
-        return [path for first in sorted(sets) for path in self.shards_of(first)]
+        # Shards with an ending, beside those without, are copies such as .gz or .bak.
+        found = sorted({first for first in sets if not first.ending} or sets)
+        if other := next((first for first in found if first.ending != found[0].ending), None):
+            cause = f"two sets have this name, ending in {found[0].ending} and in {other.ending}"
+            raise DataError(cause, set_path, f"name one, as {set_path}@{other.total}{other.ending}")
+        return [path for first in found for path in self.shards_of(first)]
 
     def listed_in(self, manifest_path: str, set_path: str) -> list[str]:
         spelled = quote if storage.is_web(set_path) else str
@@ -167,10 +195,16 @@ class _Resolver:
 
     def shards_of(self, first: ShardName) -> list[str]:
         self.refuse_marked(first.stem)
-        paths = [path for n in range(first.total) if self.has(path := str(first._replace(number=n)))]
+        paths = list(filter(self.has, self.members(first)))
         if not paths:
             raise StorageError("no such file, nor any other shard of its set", str(first))
         return paths
+
+    def members(self, first: ShardName) -> Iterator[str]:
+        """The files that the set should have. A shard N of N shows that it counts from 1."""
+        has_last = self.has(str(first._replace(number=first.total)))
+        numbers = range(has_last and not self.has(str(first)), first.total + has_last)
+        return (str(first._replace(number=number)) for number in numbers)
 
     def refuse_marked(self, set_path: str) -> None:
         if self.has(names.marker_path(set_path)):
@@ -214,8 +248,7 @@ class _Resolver:
             # People fetch a single shard of a large set to look at it.
             is_sample = members[0] in named_alone and not self.has(names.manifest_path(first.stem))
             if len(members) > 1 or not is_sample:
-                everyone = (str(first._replace(number=number)) for number in range(first.total))
-                self.report_missing([path for path in everyone if not self.has(path)])
+                self.report_missing([path for path in self.members(first) if not self.has(path)])
 
     def report_missing(self, missing: list[str]) -> None:
         shard = names.parse_shard(missing[0]) if missing else None

@@ -10,6 +10,7 @@ META_FOLDER = "_meta"
 MAX_SHARDS = 1_000_000
 
 _SHARD = re.compile(r"(.+)-([0-9]{5,})-of-([0-9]{5,})(\.[\w.]+)?", re.DOTALL)
+_COPY_ENDING = re.compile(r"(?i)(\.(gz|gzip|z|zlib|bak|backup|copy|old|orig|part|partial|tmp)|~)\Z")
 _SIDECAR_ENDINGS = (
     *(".json", ".idx", ".index", ".tfindex", ".txt", ".pbtxt", ".md", ".csv", ".yaml", ".yml"),
     *(".d", ".log", ".crc", ".md5", ".sha256"),
@@ -34,7 +35,8 @@ def parse_shard(path: str) -> ShardName | None:
     if not match or int(match[3]) > MAX_SHARDS:
         return None
     shard = ShardName(match[1], int(match[2]), int(match[3]), match[4] or "")
-    return shard if shard.number < shard.total and str(shard) == path else None
+    # Some tools count from 1.
+    return shard if shard.total and shard.number <= shard.total and str(shard) == path else None
 
 
 def belongs_to(name: str, set_name: str) -> bool:
@@ -66,6 +68,12 @@ def set_of_manifest(path: str) -> str | None:
     meta, name = os.path.split(path)
     folder, meta_name = os.path.split(meta)
     return os.path.join(folder, name[:-5]) if meta_name == META_FOLDER and name.endswith(".json") else None
+
+
+def original_of(path: str) -> str | None:
+    """The file that this would be a copy of, going by its name."""
+    original = _COPY_ENDING.sub("", path)
+    return original if original != path else None
 
 
 def is_sidecar_name(path: str) -> bool:

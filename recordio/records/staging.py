@@ -88,6 +88,7 @@ class Staging:
 
     def publish_file(self, key: str) -> None:
         with storage_errors(self._shown):
+            _pass_on_mode(self._path, self.area.path(key))
             os.replace(self.area.path(key), self._path)
             self._sync_folders(self._folder)
 
@@ -102,6 +103,8 @@ class Staging:
                 return
             # Files outside the set's own names, such as TFDS metadata, are replaced and restored too.
             old += [path for path in sorted(set(files) - set(old)) if _is_replaceable(self._beside(path))]
+            for relative in filter(files.__contains__, old):
+                _pass_on_mode(self._beside(relative), self.area.path(files[relative]))
             try:
                 self._mark(files, old, manifest)
                 self._exchange(files, old)
@@ -181,6 +184,12 @@ def recover(path: str) -> None:
         if _exists(names.marker_path(path)):
             with _locked(os.path.dirname(path) or "."):
                 _clear_dead_stagings(path)
+
+
+def _pass_on_mode(old: str, new: str) -> None:
+    """A private file stays private. Some file systems have no modes to set."""
+    with suppress(FileNotFoundError, PermissionError):
+        shutil.copymode(old, new)
 
 
 def _sync_folder(folder: str) -> None:

@@ -7,8 +7,13 @@ import stat
 from collections.abc import Iterable
 
 from ..errors import UsageError
+from ..records import names
+from ..records.inputs import RecordFile
+from ..records.reader import codec_of
 from ..records.staging import files_of_set
 from ..records.storage import STANDARD_STREAM
+from ..runlog import RunLog
+from ..sources.base import AnySource
 from .output import Output
 
 
@@ -21,9 +26,46 @@ def replaced_by(output: Output) -> list[str]:
 def refuse_replacing(inputs: Iterable[str], outputs: Iterable[str]) -> None:
     """Symbolic links, hard links and redirected standard streams are seen through."""
     replaced = {_identity(path, standard_stream=1) for path in outputs} - {None}
-    for path in inputs:
+    for path in inputs if replaced else ():
         if _identity(path, standard_stream=0) in replaced:
             raise UsageError("the output would replace this input", path, "write under another name")
+
+
+def check_side_output(path: str, source: AnySource, output: Output) -> None:
+    """For a file that is written beside the records, such as a depfile."""
+    refuse_replacing(source.dependencies(), [path])
+    real, set_path = os.path.realpath(path), os.path.realpath(output.path)
+    if names.belongs_to(real, set_path) or real == names.manifest_path(set_path):
+        raise UsageError("the records are written under this name too", path, "give each a name of its own")
+
+
+def check_overlap(source: AnySource, output: Output, log: RunLog) -> None:
+    """Records may be rewritten in place, since they live on in the output. No other input does."""
+    if output.is_stream:
+        refuse_replacing(source.dependencies(), [output.path])
+    elif old := {name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")}:
+        if all(isinstance(part, RecordFile) for part in source.parts):
+            _check_in_place(source, output, old, log)
+        else:
+            refuse_replacing(source.dependencies(), replaced_by(output))
+
+
+def _check_in_place(source: AnySource, output: Output, old: set[str], log: RunLog) -> None:
+    folder = os.path.realpath(os.path.dirname(output.path))
+    paths = ((file, *os.path.split(file.path)) for file in source.parts)
+    read = [(name, file) for file, where, name in paths if name in old and os.path.realpath(where) == folder]
+    if not read:
+        return
+    if unread := old.difference(name for name, _ in read):
+        cause = f"writing here replaces the whole set, but {len(unread):,} of its files are not among the inputs"
+        raise UsageError(cause, output.path, "read the whole set, or write under another name")
+    if len(read) < len(source.parts):
+        if folder in map(os.path.realpath, source.dependencies()):
+            cause = "the input folder or pattern takes in the old output, whose records would be merged in again"
+            raise UsageError(cause, output.path, "write to another folder, or name the inputs")
+        log.tally(f"the old {output.path} was one of the inputs, so each such run adds the others to it")
+    if not output.compression and (codec := codec_of(read[0][1])) not in (output.codec, "none"):
+        log.tally(f"{output.path} is no longer {codec}-compressed; --compression {codec} keeps it so")
 
 
 def _identity(path: str, standard_stream: int) -> tuple[int, int] | str | None:

@@ -9,17 +9,17 @@ from contextlib import ExitStack, closing
 from typing import NamedTuple, TypeAlias
 
 from ..errors import DataError, UsageError, storage_errors
-from ..records import depfile, names, storage
+from ..records import depfile, storage
 from ..records.atomic import atomic_file
 from ..records.framing import Frames, slice_stream
 from ..records.inputs import RecordFile
 from ..records.reader import FileReader
-from ..records.staging import StagingArea, files_of_set
+from ..records.staging import StagingArea
 from ..runlog import RunLog
 from ..sources.base import AnySource, SchemaChanged
 from . import sharding
 from .output import Output
-from .protect import refuse_replacing, replaced_by
+from .protect import check_overlap, check_side_output
 from .publish import PendingSet
 from .shard_encoder import StagedShard
 from .steps import stream_frames, write_shards
@@ -62,7 +62,7 @@ def write_records(
 ) -> list[Written]:
     """Every job is staged before any is published, so a failure leaves all old outputs as they were."""
     for job in jobs:
-        _check(job, depfile_path)
+        _check(job, depfile_path, log)
     with ExitStack() as stack:
         pending = [PendingSet(output, stack) for _, output in jobs]
         staged = [stage(*job, each.area, threads, log) for job, each in zip(jobs, pending, strict=True)]
@@ -78,27 +78,16 @@ def write_records(
     return written
 
 
-def _check(job: Job, depfile_path: str | None) -> None:
+def _check(job: Job, depfile_path: str | None, log: RunLog) -> None:
     output = job.output
     if output.has_split_field:
         raise UsageError("this input has no splits to fill in for {split}", output.given, "see: recordio split")
     if depfile_path and (output.is_stream or storage.is_url(output.path)):
         raise UsageError("--depfile needs a local file as the output")
-    if output.is_stream:
-        return
     if depfile_path:
         depfile.check_target(output.make_target(1))
-        refuse_replacing(job.source.dependencies(), [depfile_path])
-    folder = os.path.dirname(output.path)
-    old = {name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")}
-    # Records may be rewritten in place, since they live on in the output. No other input does.
-    if old and not all(isinstance(part, RecordFile) for part in job.source.parts):
-        refuse_replacing(job.source.dependencies(), replaced_by(output))
-    inputs = (os.path.split(path) for path in job.source.dependencies()) if old else ()
-    read = {name for where, name in inputs if name in old and os.path.realpath(where) == os.path.realpath(folder)}
-    if read and read != old:
-        cause = f"writing here replaces the whole set, but {len(old - read):,} of its files are not among the inputs"
-        raise UsageError(cause, output.path, "read the whole set, or write under another name")
+        check_side_output(depfile_path, job.source, output)
+    check_overlap(job.source, output, log)
 
 
 def _stage(source: AnySource, output: Output, area: StagingArea, threads: int | None, log: RunLog) -> list[StagedShard]:

@@ -198,3 +198,16 @@ def test_a_repeated_features_option_adds_to_the_list(cli, command):
     Path("f.jsonl").write_text('{"a": 1, "b": 2, "c": 3, "d": 4}\n')
     result = cli(*command, "--features", "a,b", "--features", "b, d")
     assert (cli("cat", "out") if "out" in command else result).json == {"a": [1], "b": [2], "d": [4]}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat a --where id==1 --where id<5",
+        "split a --ratio x=1 -o {split} --group-by id --group-by x",
+        "convert images . -o b --only one --only two",
+    ],
+)
+def test_a_repeated_option_is_not_silently_dropped(cli, line):
+    base_file("a")
+    assert "can be given only once" in cli(*line.split(), status=2).err

@@ -84,9 +84,12 @@ def test_no_split_is_written_unless_all_are(cli):
     assert (sorted(os.listdir()), len(ids("train"))) == (["in", "train"], 5)
 
 
-def test_a_split_may_replace_the_input(cli):
-    cli("split", base_file("train"), "--ratio", "train=3/5,val=40%", "-o", "{split}")
-    assert (len(ids("train")), sorted(ids(["train", "val"]))) == (3, [0, 1, 2, 3, 4])
+def test_a_split_never_replaces_its_input(cli):
+    flags = "--ratio", "train=3/5,val=40%", "-o", "data/{split}"
+    cli("split", base_file("data/all"), *flags)
+    for again in "data/train", "data":
+        assert "would replace this input" in cli("split", again, *flags, status=2).err
+    assert (len(ids("data/train")), sorted(ids(["data/train", "data/val"]))) == (3, [0, 1, 2, 3, 4])
 
 
 @pytest.mark.parametrize(

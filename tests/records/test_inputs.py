@@ -148,3 +148,45 @@ def test_unknown_fields_of_a_manifest_are_ignored(cli, shards):
 def test_a_set_that_is_being_replaced_is_refused(cli, shards, spec):
     Path("out/_meta/train.replacing").touch()
     assert "being replaced" in cli("count", spec, "--on-error", "skip", status=1).err
+
+
+def test_copies_of_shards_are_no_part_of_their_set(cli, shards):
+    shutil.rmtree("out/_meta")
+    for shard in shards:
+        shutil.copy(shard, f"{shard}.bak")
+        Path(f"{shard}.gz").write_bytes(gzip.compress(Path(shard).read_bytes()))
+    assert files_read(cli, "out/train") == shards
+    for command in "count", "verify":
+        assert "6 input(s) seem to be copies of others" in cli(command, "out").err
+    for shard in shards:
+        os.remove(shard)
+    assert "name one, as out/train@3.gz" in cli("count", "out/train", status=1).err
+
+
+def test_a_hidden_copy_in_a_folder_is_passed_over_with_a_note(cli, shards):
+    hidden = shutil.copy(shards[0], "out/.train-00000-of-00003.Ab12Cd")
+    assert files_read(cli, "out") == shards and hidden in cli("count", "out").err
+    assert files_read(cli, hidden) == [hidden]
+
+
+@pytest.mark.parametrize("spec", [".", "a", "a@3", "a*"])
+def test_shards_may_count_from_one(cli, spec):
+    names = [base_file(f"a-0000{number}-of-00003").name for number in (1, 2, 3)]
+    assert files_read(cli, spec) == names
+    os.remove(names[1])
+    assert f"{names[1]}: this shard is missing\n" in cli("count", spec, status=1).err
+
+
+@pytest.mark.parametrize("make", ["no manifest", "no features", "no label names"])
+def test_a_manifest_does_not_speak_for_other_inputs(cli, shards, make):
+    write_examples("other", [{"label": 1}], manifest=make == "no label names")
+    if make == "no features":
+        cli("rewrite", "other", "-o", "other")
+    assert " used" in cli("rewrite", "out", "other", "-o", "merged").err
+    assert "label" not in json.loads(Path("_meta/merged.json").read_text())["features"]
+    assert cli("count", "out", "other").err == ""
+
+
+def test_label_names_from_a_stale_manifest_come_with_a_note(cli, shards):
+    base_file("other").replace(shards[0])
+    assert "label names still came from the manifest" in cli("repair", "out", "-o", "saved").err

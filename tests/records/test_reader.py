@@ -148,6 +148,7 @@ def test_joined_gzip_files_are_read_to_the_end(cli):
     for junk in b"junk", b"\0" * 20, b"\x1f":
         Path("joined").write_bytes(gzip.compress(plain) * 2 + junk)
         assert "record 10" in (error := cli("count", "joined", status=1).err) and "junk follows" in error
+        assert f"all but the file's first {2 * len(gzip.compress(plain))} bytes" in error
 
 
 def test_joined_zlib_streams_are_reported_since_tensorflow_drops_the_second():

@@ -154,3 +154,12 @@ def test_damage_is_not_blamed_on_the_index_too(cli):
     cli("index", base_file("a"))
     Path("a").write_bytes(flip(Path("a").read_bytes(), 0))
     assert [fault["path"] for fault in cli("verify", "a", "--json", status=1).json["faults"]] == ["a"]
+
+
+def test_a_folder_that_lacks_a_whole_set_is_a_fault(cli):
+    cli("split", base_file("all"), "--ratio", "a=0.6,b=0.4", "-o", "out/{split}", "--shards", 2)
+    cli("verify", "out")
+    for shard in Path("out").glob("b-*"):
+        shard.unlink()
+    assert "out/_meta/b.json: none of the files" in cli("verify", "out", status=1).out
+    cli("verify", "out/a")

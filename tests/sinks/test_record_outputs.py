@@ -4,6 +4,7 @@ import json
 import os
 import random
 import stat
+import subprocess
 import threading
 import zlib
 from pathlib import Path
@@ -13,7 +14,7 @@ from crc32c import crc32c
 
 import recordio
 from recordio.sinks import shuffle
-from support import SAMPLES, spawn, write_payloads
+from support import COMMAND, SAMPLES, spawn, write_payloads
 
 BINS = SAMPLES / "cifar-10-batches-bin"
 PINNED = [1, 9, 6, 4, 5, 0, 2, 7, 3, 8]
@@ -240,3 +241,33 @@ def test_a_converter_never_replaces_its_input(cli, source_format, flags):
     Path("t.csv").write_text("a\n1\n2\n")
     assert "would replace this input" in cli("convert", source_format, "t.csv", *flags, status=2).err
     assert Path("t.csv").read_text() == "a\n1\n2\n"
+
+
+def test_a_merge_does_not_take_in_its_own_output_unasked(rewrite):
+    numbered("a", 2), numbered("b", 3)
+    rewrite(".", "-o", "all")
+    for spec in ".", "*":
+        assert "merged in again" in rewrite(spec, "-o", "all", status=2).err
+    assert "each such run adds the others" in rewrite("all", "a", "-o", "all").err
+    assert numbers("all") == [0, 1, 0, 1, 2, 0, 1]
+
+
+def test_standard_output_may_not_be_an_input():
+    numbered("a", 2)
+    with open("z", "wb") as output:
+        result = subprocess.run([COMMAND, "rewrite", ".", "-o", "-"], stdout=output, stderr=subprocess.PIPE)
+    assert (result.returncode, Path("z").read_bytes()) == (2, b"") and b"would replace this input" in result.stderr
+
+
+def test_losing_the_compression_in_place_is_noted(rewrite):
+    rewrite(numbered("in", 2), "-o", "a", "--compression", "zlib")
+    assert "no longer zlib-compressed" in rewrite("a", "-o", "a").err
+    assert "note" not in rewrite("a", "-o", "a").err
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-manifest",), ("--shards", 2)])
+def test_a_replaced_file_keeps_its_permissions(rewrite, flags):
+    rewrite(numbered("in", 2), "-o", "out/a", *flags)
+    (first := min(Path("out").glob("a*"))).chmod(0o600)
+    rewrite("in", "-o", "out/a", *flags)
+    assert stat.S_IMODE(first.stat().st_mode) == 0o600

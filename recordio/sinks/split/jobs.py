@@ -17,6 +17,7 @@ from ...runlog import RunLog
 from ...sources.base import FrameSource
 from ...sources.tfrecord import RecordSource
 from ..output import SPLIT_FIELD, Output
+from ..protect import refuse_replacing, replaced_by
 from ..publish import PendingSet
 from ..tfrecord import Job
 from .assignment import assign
@@ -39,6 +40,8 @@ def split_jobs(
     if not output.has_split_field:
         raise UsageError(f"the output must hold {SPLIT_FIELD}", output.given, f"as in -o 'out/{SPLIT_FIELD}.tfrecords'")
     outputs = [output.for_split(name) for name in shares]
+    # Run twice, a split in place would overwrite the records that it first set aside.
+    refuse_replacing(source.dependencies(), [path for each in outputs for path in replaced_by(each)])
     with ExitStack() as stack:
         log.begin("assigning", source.total_size())
         files, stream = source.parts, source.chunks(source.parts, log)

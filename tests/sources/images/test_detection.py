@@ -200,3 +200,11 @@ def test_tensorflow_parses_the_corpus_set(cli, corpus, tf):
     assert parsed[0][LABEL].values.numpy().tolist() == [2, 3]
     first = [parsed[0][side].values[0].numpy() for side in SIDES]
     assert first == pytest.approx([62 / 1280, 494 / 815, 967 / 1280, 745 / 815])
+
+
+@pytest.mark.parametrize("target", ["coco.json", "set", "_meta/set.json"])
+@pytest.mark.parametrize("flag", ["--write-label-map", "--depfile"])
+def test_a_file_beside_the_records_replaces_neither_them_nor_an_input(cli, flag, target):
+    put({"coco.json": (original := (SAMPLES / "coco.json").read_bytes())})
+    cli("convert", "coco", "coco.json", "--images", SAMPLES / "images", "-o", "set", flag, target, status=2)
+    assert {path.name: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == {"coco.json": original}

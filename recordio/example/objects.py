@@ -25,6 +25,7 @@ class ObjectEncoder:
     def __init__(self) -> None:
         self.schema: Schema = {}
         self._step_schema: Schema = {}
+        self._began_empty: set[str] = set()  # features whose first values were [], which tells no kind
 
     def encode(self, record: Mapping[str, Any], check: Callable[[bytes], None] | None = None) -> bytes:
         """Raises ValueError, naming the feature. Nothing is remembered of a record that it or `check` refuses."""
@@ -36,6 +37,11 @@ class ObjectEncoder:
             check(payload)
         self.schema.update(schema.maps[0])
         self._step_schema.update(step_schema.maps[0])
+        for name in self._began_empty.intersection(schema.maps[0]):
+            if not (info := self.schema[name]).dtype:
+                self.schema[name] = replace(info, shape=common_shape(info.shape or (1,), (0,)))
+        unknown = features.keys() - self.schema.keys()
+        self._began_empty.update(name for name in unknown if record[name] is not None)
         return payload
 
 

@@ -114,7 +114,8 @@ def _raw(spec: Raw, column: Column, reject: Reject) -> Array:
     if not is_free and _is_even(column.offsets, 1) and _is_even(column.item_offsets, size):
         return _as_arrays(spec, column.values, len(column))
 
-    fits = _check_lengths(column, 1, reject, None, may_lack=spec.default is not None)
+    hint = None if is_free else f"give it a default, as in Raw({spec.dtype!r}, {spec.shape}, default=...)"
+    fits = _check_lengths(column, 1, reject, hint, may_lack=spec.default is not None)
     sizes = np.zeros(len(column), np.int64)
     sizes[fits] = column.item_sizes[column.offsets[:-1][fits]]
     for row in _rows_where(fits & (sizes % size != 0 if is_free else sizes != size)):

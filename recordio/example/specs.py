@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -130,7 +130,7 @@ class Raw:
         _settle(self, dtype=dtype.name, shape=_shape(self.shape, free_sides=1), byte_order=byte_order)
         if self.channels_first and len(self.shape) < 2:
             raise UsageError("channels_first needs a shape that ends with the channels, such as (32, 32, 3)")
-        if self.default is not None and (-1 in self.shape or not _holds(dtype, self.default)):
+        if self.default is not None and (-1 in self.shape or not holds_number(dtype, self.default)):
             raise UsageError(f"a default needs a fixed shape and a number that {dtype} holds, not {self.default!r}")
 
 
@@ -167,7 +167,8 @@ class Mask:
 Spec: TypeAlias = Fixed | Ragged | Raw | Image | Mask
 
 
-def _holds(dtype: np.dtype[Any], number: object) -> bool:
-    if dtype.kind in "iu":
-        return isinstance(number, Integral) and np.iinfo(dtype).min <= int(number) <= np.iinfo(dtype).max
-    return isinstance(number, Real)
+def holds_number(dtype: np.dtype[Any], number: Any) -> bool:
+    if not isinstance(number, Real) or dtype.kind in "fc":
+        return isinstance(number, Real)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return not number < least and number <= most and number % 1 == 0

@@ -18,7 +18,7 @@ from ..example.survey import FeatureSurvey
 from ..sources.base import AnySource
 from ..sources.survey import survey
 from .engine import ordered_map
-from .stream.batching import holds_arrays
+from .stream.batching import concatenated, holds_arrays
 from .stream.block import WHOLE, Block
 from .stream.features import Features
 from .stream.origins import FromSource, Origin
@@ -114,14 +114,16 @@ def _arrow_array(array: Array, is_text: bool, is_even: bool = True) -> pa.Array:
             return pa.FixedSizeListArray.from_arrays(items, array.shape[1])
         return _lists([array.shape[1]] * len(array), items)
     if array.dtype != object:
-        return pa.array(array)
-    is_text = is_text or (len(array) > 0 and isinstance(array[0], str))
-    return pa.array(array, pa.large_string() if is_text else pa.large_binary())
+        return pa.array(array.astype(array.dtype.newbyteorder("="), copy=False))
+    first = next((item for item in array if item is not None), b"")
+    if not isinstance(first, bytes | str):
+        return pa.array(array.tolist())  # numbers, among which `map` gave None
+    return pa.array(array, pa.large_string() if is_text or isinstance(first, str) else pa.large_binary())
 
 
 def _joined_items(arrays: list[Array], is_text: bool) -> pa.Array:
     if arrays[0].ndim == 1:
-        return _arrow_array(np.concatenate(arrays), is_text)
+        return _arrow_array(concatenated(arrays), is_text)
     return pa.concat_arrays([_arrow_array(array, is_text, is_even=False) for array in arrays])
 
 

@@ -127,7 +127,7 @@ class RandomShuffleQueue(FIFOQueue[T]):
             raise UsageError(f"min_after_dequeue must be from 0 to below the capacity, not {min_after_dequeue}")
         self.min_after_dequeue = min_after_dequeue
         self._items = []
-        self._random = random.Random(seed)
+        self._random = random.Random(seed if isinstance(seed, str) else int(seed))
 
     def _held_back(self) -> int:
         return 0 if self._is_closed() else self.min_after_dequeue

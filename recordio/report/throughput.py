@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError, UsageError
-from ..example.specs import Fixed, Image, Mask, Spec
+from ..example.specs import Fixed, Image, Mask, Raw, Spec
 from ..imaging.probe import probe
 from ..pipeline.dataset import Dataset
 from ..pipeline.stream.origins import FromSource
@@ -85,7 +85,7 @@ def open_source(source_format: str, paths: Sequence[str], log: RunLog, **options
 
 
 def as_training_reads(origin: FromSource, resize: tuple[int, int] | None, log: RunLog) -> FromSource:
-    """Pictures are decoded, whether or not a manifest says so, and a missing integer does not stop the run."""
+    """Pictures are decoded, whether or not a manifest says so, and a missing number does not stop the run."""
     specs = {name: _with_default(spec) for name, spec in origin.features.specs.items()}
     lenient = replace(origin, features=replace(origin.features, specs=dict(specs)))
     with closing(lenient.open(Run(log.silent(), 1, (0,)))) as blocks:
@@ -97,10 +97,14 @@ def as_training_reads(origin: FromSource, resize: tuple[int, int] | None, log: R
             specs[name] = replace(spec, size=resize)
         elif isinstance(first := block.features[name][0], bytes) and probe(first):
             specs[name] = Image(resize)
+    if resize and not any(isinstance(spec, Image | Mask) for spec in specs.values()):
+        raise UsageError("--resize is for image files, and this source holds none")
     return replace(origin, features=replace(origin.features, specs=specs))
 
 
 def _with_default(spec: Spec) -> Spec:
+    if isinstance(spec, Raw) and -1 not in spec.shape:
+        return replace(spec, default=0)
     return replace(spec, default=0) if isinstance(spec, Fixed) and spec.dtype == "int64" else spec
 
 

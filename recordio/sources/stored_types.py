@@ -36,7 +36,9 @@ def checked_types(stated: Mapping[str, object] | None) -> dict[str, str]:
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def check_names(flag: str, wanted: Iterable[str], known: Collection[str], path: str) -> None:

@@ -1,8 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from support import SAMPLES, base_file, corpus_records
+from support import SAMPLES, base_file, corpus_records, write_examples
 
 BIN = SAMPLES / "cifar-10-batches-bin" / "test_batch.bin"
 ROWS = len((SAMPLES / "table.csv").read_text().splitlines())
@@ -51,3 +52,12 @@ def test_a_source_takes_its_converters_flags_and_no_others(cli):
     assert out.startswith("2 records, read as csv")
     assert "--masks does not apply to csv" in cli("bench", "t.csv", "--masks", ".", status=2).err
     assert "--field" in cli("bench", "readings.bin", status=2).err
+
+
+def test_resize_is_refused_where_it_would_do_nothing(cli):
+    assert "holds none" in cli("bench", SAMPLES / "cifar-10-batches-bin", "--resize", "8x8", status=2).err
+
+
+def test_a_missing_array_does_not_stop_the_run(cli):
+    path = write_examples("a.tfrecords", [{"u": np.ones(2, np.uint8)}, {"k": 1.0}])
+    assert cli("bench", path, "--json").json["runs"][0]["records"] == 2

@@ -65,3 +65,18 @@ def test_duckdb_polars_and_pandas_query_a_set():
     assert duckdb.sql("select n from records limit 1").fetchall() == [(0,)]
     assert polars.DataFrame(records).group_by("parity").sum().sort("parity").rows() == sums
     assert list(pandas.DataFrame.from_arrow(records).groupby("parity")["n"].sum().items()) == sums
+
+
+@pytest.mark.parametrize("values", [[[], [2**60 + 1]], [1.5, None], [None, "a"]])
+def test_what_map_returns_stays_exact(values):
+    dataset = Dataset.from_arrays({"i": np.arange(2)}).map(lambda record: {"v": values[record["i"]]})
+    assert pa.table(dataset)["v"].to_pylist() == values
+
+
+def test_an_empty_list_leaves_a_batch_of_integers_exact():
+    dataset = Dataset.from_arrays({"i": np.arange(2)}).map(lambda record: {"v": [2**60 + 1] * record["i"]})
+    assert pa.table(dataset.batch(2, pad=True))["v"].to_pylist() == [[0], [2**60 + 1]]
+
+
+def test_big_endian_arrays_keep_their_values():
+    assert pa.table(Dataset.from_arrays({"x": np.array([[1, 2]], ">i4")}))["x"].to_pylist() == [[1, 2]]

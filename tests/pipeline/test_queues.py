@@ -2,6 +2,7 @@ import itertools
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from recordio import (
@@ -152,3 +153,10 @@ def test_a_thread_that_outlives_the_grace_period_is_an_error():
     assert isinstance(caught.value, RecordIOError)
     coordinator.join([straggler], stop_grace_period_secs=0.01, ignore_live_threads=True)
     release.set()
+
+
+def test_a_numpy_seed_is_the_same_seed():
+    queues = [RandomShuffleQueue(20, 0, seed) for seed in (1, np.int64(1))]
+    for queue in queues:
+        queue.enqueue_many(range(20))
+    assert queues[0].dequeue_many(20) == queues[1].dequeue_many(20)

@@ -119,7 +119,9 @@ def test_a_file_swapped_for_another_of_its_size_is_not_read_with_the_old_dtype()
         whole(Dataset.from_records(path))
 
 
-@pytest.mark.parametrize("keywords", [{"heading": False}, {"type": ["id=text"]}, {"default": ["score=0"]}])
+@pytest.mark.parametrize(
+    "keywords", [{"heading": False}, {"header": None}, {"header": 0}, {"type": ["id=text"]}, {"default": ["score=0"]}]
+)
 def test_a_wrong_keyword_is_a_usage_error(keywords):
     with pytest.raises(UsageError, match=next(iter(keywords))):
         Dataset.from_csv(SAMPLES / "table.csv", **keywords)
@@ -164,3 +166,8 @@ def test_a_dict_as_label_map_gives_its_own_numbers():
 def test_an_image_keyword_of_the_wrong_type_is_never_ignored(keywords):
     with pytest.raises(UsageError, match=next(iter(keywords))):
         Dataset.from_images(SAMPLES / "images", **keywords)
+
+
+def test_a_single_number_may_mark_missing_cells():
+    Path("a.csv").write_text("a\n1.5\n-999\n")
+    np.testing.assert_array_equal(whole(Dataset.from_csv("a.csv", na=-999))["a"], [1.5, np.nan])

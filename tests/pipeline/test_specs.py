@@ -201,3 +201,20 @@ def test_a_raw_default_fills_a_missing_array():
     for shape, default in ((-1,), 0), ((2,), 0.5), ((2,), 2**15):
         with pytest.raises(UsageError, match="a default needs"):
             Raw("int16", shape, default=default)
+
+
+def test_a_pad_value_is_never_lost_or_bent_by_map_in_silence():
+    path = write_examples("data", [{"y": [1]}, {"y": [1, 2]}])
+    labels = Dataset.from_records(path, {"y": Ragged("int64", pad_value=-100)})
+    assert next(iter(labels.map(dict).batch(2, pad=True)))["y"].tolist() == [[1, -100], [1, 2]]
+    with pytest.warns(UserWarning, match="no 'y', so its pad_value is not used"):
+        list(labels.map(lambda record: (record["y"],)).batch(2, pad=True))
+    for dtype in "bool", "uint8":
+        with pytest.raises(UsageError, match=f"-100 does not fit {dtype}"):
+            list(labels.map(lambda record, dtype=dtype: {"y": record["y"].astype(dtype)}).batch(2))
+
+
+@pytest.mark.parametrize("lists", [[[], [0.5, 1.0], [1.0, 1.0]], [[], [7], [8]], [[7], [], [8]]])
+def test_an_empty_list_comes_back_empty_wherever_it_was_written(lists):
+    dataset = Dataset.from_records(write_examples("data", [{"a": each} for each in lists]))
+    assert [record["a"].tolist() for record in dataset] == lists

@@ -158,3 +158,17 @@ def test_long_rows_give_the_same_bytes_at_any_thread_count(cli):
         cli("convert", "arrays", "x.npy", "-o", threads, "-j", threads, "--no-sync")
     assert Path("1").read_bytes() == Path("2").read_bytes()
     assert np.array_equal([record["x"] for record in recordio.read("2")], rows)
+
+
+def test_a_patterns_files_are_joined_in_the_order_of_their_numbers(cli):
+    for number in range(12):
+        np.save(f"x-{number}.npy", [number])
+    np.save("y.npy", np.arange(12))
+    convert(cli, "x=x-*.npy", "y.npy")
+    assert list(recordio.read("out")) == [{"x": [number], "y": [number]} for number in range(12)]
+
+
+def test_faults_of_two_files_do_not_cancel_out(cli):
+    np.savez("a.npz", x=[1, 2, 3], y=[1, 2])
+    np.savez("b.npz", x=[4, 5], y=[4, 5, 6])
+    assert "a.npz: the arrays differ in their number of rows: x has 3" in convert(cli, "a.npz", "b.npz", status=1)

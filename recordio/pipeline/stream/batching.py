@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...errors import DataError, Locator
+from ...errors import DataError, Locator, UsageError
 from ...example.columns import Array
 from ...example.shaping import objects
+from ...example.specs import holds_number
 from .block import WHOLE, Block, regrouped
 from .step import Run, Transform
 
@@ -41,11 +43,18 @@ class Collator:
 
     def collate(self, block: Block) -> Any:
         if WHOLE in block.arrays:
+            self._warn_of_lost_pad_values(block.arrays[WHOLE][0])
             return self._collate(block.arrays[WHOLE].tolist(), "", block.place)
         return {
             name: self._stack(array.tolist(), name, block.place) if holds_arrays(array) else array
             for name, array in block.features.items()
         }
+
+    def _warn_of_lost_pad_values(self, element: Any) -> None:
+        for name, value in self.pad_values.items() if self.pads_all else ():
+            if value and not (isinstance(element, Mapping) and name in element):
+                cause = f"after map there is no {name!r}, so its pad_value is not used; rename it after batch"
+                warnings.warn(cause, stacklevel=1)
 
     def _collate(self, elements: Sequence[Any], name: str, place: Locator) -> Any:
         """What `map` returned: dicts and tuples are batched member by member."""
@@ -86,13 +95,20 @@ def padded(arrays: Sequence[Array], value: Any) -> Array:
     # An empty Python list would make all the others float.
     dtype = np.result_type(*{array.dtype for array in arrays if array.size} or [arrays[0].dtype])
     out = np.empty((len(arrays), *shapes.max(axis=0)), dtype)
+    if value is not None and dtype.kind in "biu" and not holds_number(dtype, value):
+        raise UsageError(f"the pad_value {value!r} does not fit {dtype}", hint="change the type after batch")
     out.fill(value if value is not None else b"" if dtype.hasobject else 0)
     if (shapes[:, 1:] == shapes[0, 1:]).all():
-        out[np.arange(out.shape[1]) < shapes[:, :1]] = np.concatenate(arrays)
+        out[np.arange(out.shape[1]) < shapes[:, :1]] = concatenated(arrays)
     else:
         for target, array in zip(out, arrays, strict=True):
             target[tuple(map(slice, array.shape))] = array
     return out
+
+
+def concatenated(arrays: Sequence[Array]) -> Array:
+    """An empty Python list would send the others' integers through float64."""
+    return np.concatenate([array for array in arrays if array.size] or arrays)
 
 
 def _layout(element: Any) -> object:

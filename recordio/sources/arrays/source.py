@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from bisect import bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from itertools import accumulate, pairwise
@@ -71,7 +73,7 @@ class ArraysSource(ColumnSource[_Stretch, _Chunk]):
         found: list[tuple[str, _Piece]] = []
         for given, pattern in map(_name_and_pattern, as_paths(paths)):
             parts, folders = file_parts(pattern)
-            found += _pieces_in(parts, given, log)
+            found += _pieces_in(sorted(parts, key=_numbered_order), given, log)
             self.folders = [*self.folders, *folders]
         self._paths = list(dict.fromkeys(piece.array.path for _, piece in found))
         _check_named([*sorted(edits.features or ()), *edits.rename], [name for name, _ in found])
@@ -85,6 +87,7 @@ class ArraysSource(ColumnSource[_Stretch, _Chunk]):
             raise DataError("there is no array with rows here", self._paths[0])
         _check_named(sorted(raw), list(chosen))
         self.schema = {name: _common_info(name, pieces, name in raw) for name, pieces in chosen.items()}
+        _check_rows(chosen)
         self.parts = _stretches(chosen)
 
     def dependencies(self) -> list[str]:
@@ -130,6 +133,11 @@ def _name_and_pattern(spec: str) -> tuple[str, str]:
     if not equals or storage.is_url(given) or storage.exists(spec) or (storage.is_pattern(spec) and storage.glob(spec)):
         return "", spec
     return given, pattern
+
+
+def _numbered_order(part: FilePart) -> list[str | int]:
+    """x-10 comes after x-9, or its rows would meet the wrong rows of another array."""
+    return [int(piece) if number % 2 else piece for number, piece in enumerate(re.split("([0-9]+)", part.path))]
 
 
 def _pieces_in(parts: list[FilePart], given: str, log: RunLog) -> Iterator[tuple[str, _Piece]]:
@@ -205,12 +213,23 @@ def _common_info(name: str, pieces: list[_Piece], raw: bool) -> FeatureInfo:
     return schema[name]
 
 
+def _check_rows(features: dict[str, list[_Piece]]) -> None:
+    """In each file as well as in all, since the faults of two files may cancel out."""
+    by_file: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    in_all: Counter[str] = Counter()
+    for name, pieces in features.items():
+        for array, _ in pieces:
+            by_file[array.path][name] += array.shape[0]
+            in_all[name] += array.shape[0]
+    for path, rows in *by_file.items(), (None, in_all):
+        if len(set(rows.values())) > 1:
+            lengths = _listed(f"{name} has {count:,}" for name, count in rows.items())
+            hint = "choose those that belong together with --features; NAME=PATTERN joins npy files end to end"
+            raise DataError(f"the arrays differ in their number of rows: {lengths}", path, hint)
+
+
 def _stretches(features: dict[str, list[_Piece]]) -> list[_Stretch]:
     edges = {name: [0, *accumulate(piece.array.shape[0] for piece in pieces)] for name, pieces in features.items()}
-    if len({each[-1] for each in edges.values()}) > 1:
-        lengths = _listed(f"{name} has {each[-1]:,}" for name, each in edges.items())
-        hint = "choose those that belong together with --features; NAME=PATTERN joins npy files end to end"
-        raise DataError(f"the arrays differ in their number of rows: {lengths}", hint=hint)
     stretches = []
     for start, stop in pairwise(sorted(set().union(*edges.values()))):
         at = {name: bisect_right(each, start) - 1 for name, each in edges.items()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from types import EllipsisType
 from typing import TypeVar
 
 import numpy as np
@@ -48,7 +49,7 @@ class CsvSource(ColumnSource[InputFile, Block]):
         encoding: str | None = None,
         skip_rows: int = 0,
         no_header: bool | None = None,
-        header: bool | None = None,
+        header: bool | EllipsisType = ...,
         names: Iterable[str] | None = None,
         features: Iterable[str] | None = None,
         type: Mapping[str, object] | None = None,
@@ -61,12 +62,15 @@ class CsvSource(ColumnSource[InputFile, Block]):
     ) -> None:
         if label_map is not None and label is None:
             raise UsageError("--label-map needs --label, to say which column holds the classes")
-        if header is not None and header == no_header:
+        # In pandas, None and 0 mean the opposite of what they would here.
+        if header is not ... and not isinstance(header, bool):
+            raise UsageError(f"header must be True or False, not {header!r}", hint="skip_rows passes over a title")
+        if header == no_header:
             raise UsageError("header and no_header contradict each other")
         self.options = Options(
             delimiter=checked_delimiter(delimiter),
             quotes=not no_quotes,
-            no_header=no_header if header is None else not header,
+            no_header=no_header if header is ... else not header,
             names=as_names(names),
             features=as_names(features),
             types=checked_types(type) | ({label: "text"} if label and label_map else {}),

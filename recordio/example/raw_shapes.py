@@ -42,11 +42,12 @@ def likely_picture_shapes(byte_count: int) -> list[Shape]:
 def dtype_of_four_bytes(data: bytes | Array, is_mask: bool = False) -> str | None:
     """What pixels of four bytes hold, if not RGBA. With an opaque alpha, that would be huge as either type."""
     words = np.frombuffer(data, "<u4", min(len(data) // 4, _WORDS_TO_JUDGE))
+    is_opaque = (words >> 24 == 0xFF).all()
     words = words[words != 0]
     exponents = (words >> 23 & 0xFF).astype(np.int64) - 127
     if 2 * np.count_nonzero(abs(exponents) < 24) > len(words):
         return "float32"
-    return "int32" if is_mask or (len(words) and words.max() < 2**16) else None
+    return "int32" if (is_mask and not is_opaque) or (len(words) and words.max() < 2**16) else None
 
 
 def shape_features(names: Collection[str], name: str) -> tuple[str, str, str | None] | None:

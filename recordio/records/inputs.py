@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TypeAlias
 from urllib.parse import quote, unquote
@@ -32,6 +32,7 @@ class RecordFile:
     size: int | None  # None for a pipe
     entry: ShardEntry | None = None
     manifest_path: str | None = None
+    found_by: str | None = None  # the folder, pattern or name that was given
 
 
 @dataclass
@@ -88,10 +89,10 @@ def _is_sidecar(path: str) -> bool:
         return not starts_with_record(file.read(SNIFF_SIZE))
 
 
-def _each_once(expanded: list[tuple[str, str]]) -> list[str]:
+def _each_once(expanded: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """A recursive glob catches both a manifest and its files, which must not be read twice for that."""
     direct = {os.path.normpath(path) for spec, path in expanded if not names.set_of_manifest(spec)}
-    return [path for spec, path in expanded if not (names.set_of_manifest(spec) and os.path.normpath(path) in direct)]
+    return [pair for pair in expanded if not (names.set_of_manifest(pair[0]) and os.path.normpath(pair[1]) in direct)]
 
 
 class _Resolver:
@@ -106,15 +107,17 @@ class _Resolver:
     def resolve(self, specs: list[str]) -> RecordInputs:
         # The shell may have expanded a glob, sidecars and all.
         wanted = [spec for spec in specs if names.set_of_manifest(spec) or not _is_sidecar(spec)] or specs
-        paths = _each_once([(spec, path) for spec in wanted for path in self.expand(spec)])
-        self.found.files = [self.describe(path) for path in paths]
+        expanded = _each_once([(spec, path) for spec in wanted for path in self.expand(spec)])
+        self.found.files = [replace(self.describe(path), found_by=spec) for spec, path in expanded]
+        paths = [file.path for file in self.found.files]
         self.check_sets(paths, named_alone=set(wanted))
         self.note_copies(paths)
         return self.found
 
     def note_copies(self, paths: list[str]) -> None:
-        known = set(paths)
-        if copies := [path for path in paths if names.original_of(path) in known]:
+        sets = [shard.stem + shard.ending if (shard := names.parse_shard(path)) else path for path in paths]
+        known = set(sets)
+        if copies := [name for name in sets if names.original_of(name) in known]:
             pair = f"{copies[0]} and {names.original_of(copies[0])}"
             self.log.caution(f"{{count}} input(s) seem to be copies of others, yet both are read: {pair}", len(copies))
 

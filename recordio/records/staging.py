@@ -103,8 +103,7 @@ class Staging:
                 return
             # Files outside the set's own names, such as TFDS metadata, are replaced and restored too.
             old += [path for path in sorted(set(files) - set(old)) if _is_replaceable(self._beside(path))]
-            for relative in filter(files.__contains__, old):
-                _pass_on_mode(self._beside(relative), self.area.path(files[relative]))
+            self._pass_on_modes(files, old)
             try:
                 self._mark(files, old, manifest)
                 self._exchange(files, old)
@@ -117,6 +116,13 @@ class Staging:
                 # Once the lock is released, any marker is another writer's.
                 with suppress(FileNotFoundError):
                     os.unlink(self.area.path(_JOURNAL))
+
+    def _pass_on_modes(self, files: Mapping[str, str], old: list[str]) -> None:
+        """A shard under a new name takes after the first old one."""
+        known, first = set(old), next((name for name in old if names.belongs_to(name, self._name)), None)
+        for relative, key in files.items():
+            if model := relative if relative in known else names.belongs_to(relative, self._name) and first:
+                _pass_on_mode(self._beside(model), self.area.path(key))
 
     def _beside(self, relative: str) -> str:
         return os.path.join(self._folder, relative)

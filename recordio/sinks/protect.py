@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from ..errors import UsageError
+from ..errors import UsageError, storage_errors
 from ..records import names
 from ..records.inputs import RecordFile
 from ..records.reader import codec_of
 from ..records.staging import files_of_set
-from ..records.storage import STANDARD_STREAM
+from ..records.storage import STANDARD_STREAM, is_url, local_status
 from ..runlog import RunLog
 from ..sources.base import AnySource
 from .output import Output
@@ -43,35 +43,36 @@ def check_overlap(source: AnySource, output: Output, log: RunLog) -> None:
     """Records may be rewritten in place, since they live on in the output. No other input does."""
     if output.is_stream:
         refuse_replacing(source.dependencies(), [output.path])
-    elif old := {name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")}:
+    elif old := [name for name in files_of_set(output.path) if not name.startswith(names.META_FOLDER + "/")]:
         if all(isinstance(part, RecordFile) for part in source.parts):
-            _check_in_place(source, output, old, log)
+            folder = os.path.dirname(output.path)
+            _check_in_place(source.parts, output, [os.path.join(folder, name) for name in old], log)
         else:
             refuse_replacing(source.dependencies(), replaced_by(output))
 
 
-def _check_in_place(source: AnySource, output: Output, old: set[str], log: RunLog) -> None:
-    folder = os.path.realpath(os.path.dirname(output.path))
-    paths = ((file, *os.path.split(file.path)) for file in source.parts)
-    read = [(name, file) for file, where, name in paths if name in old and os.path.realpath(where) == folder]
+def _check_in_place(files: Sequence[RecordFile], output: Output, old: list[str], log: RunLog) -> None:
+    replaced = {_identity(path, standard_stream=1) for path in old} - {None}
+    inputs = [(_identity(file.path, standard_stream=0), file.found_by) for file in files]
+    read = {identity: found_by for identity, found_by in inputs if identity in replaced}
     if not read:
         return
-    if unread := old.difference(name for name, _ in read):
+    if unread := replaced.difference(read):
         cause = f"writing here replaces the whole set, but {len(unread):,} of its files are not among the inputs"
         raise UsageError(cause, output.path, "read the whole set, or write under another name")
-    if len(read) < len(source.parts):
-        if folder in map(os.path.realpath, source.dependencies()):
+    if others := {found_by for identity, found_by in inputs if identity not in replaced}:
+        if not others.isdisjoint(read.values()):
             cause = "the input folder or pattern takes in the old output, whose records would be merged in again"
             raise UsageError(cause, output.path, "write to another folder, or name the inputs")
         log.tally(f"the old {output.path} was one of the inputs, so each such run adds the others to it")
-    if not output.compression and (codec := codec_of(read[0][1])) not in (output.codec, "none"):
+    if not output.compression and (codec := codec_of(RecordFile(old[0], None))) not in (output.codec, "none"):
         log.tally(f"{output.path} is no longer {codec}-compressed; --compression {codec} keeps it so")
 
 
 def _identity(path: str, standard_stream: int) -> tuple[int, int] | str | None:
     """None for a pipe or a device, where nothing is replaced. A URL has only its name."""
-    try:
-        status = os.stat(standard_stream if path == STANDARD_STREAM else path)
-    except OSError:
-        return None if path == STANDARD_STREAM else path
+    with storage_errors(path):
+        status = os.fstat(standard_stream) if path == STANDARD_STREAM else None if is_url(path) else local_status(path)
+    if status is None:
+        return path
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

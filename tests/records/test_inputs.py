@@ -190,3 +190,8 @@ def test_a_manifest_does_not_speak_for_other_inputs(cli, shards, make):
 def test_label_names_from_a_stale_manifest_come_with_a_note(cli, shards):
     base_file("other").replace(shards[0])
     assert "label names still came from the manifest" in cli("repair", "out", "-o", "saved").err
+
+
+def test_a_recompressed_set_beside_its_original_is_noted(cli, shards):
+    cli("rewrite", "out/train", "-o", "out/train.gz", "--shards", 2)
+    assert "yet both are read: out/train.gz and out/train" in cli("count", "out").err

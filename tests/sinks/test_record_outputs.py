@@ -248,7 +248,7 @@ def test_a_merge_does_not_take_in_its_own_output_unasked(rewrite):
     rewrite(".", "-o", "all")
     for spec in ".", "*":
         assert "merged in again" in rewrite(spec, "-o", "all", status=2).err
-    assert "each such run adds the others" in rewrite("all", "a", "-o", "all").err
+    assert "each such run adds the others" in rewrite("al*", "a", "-o", "all").err
     assert numbers("all") == [0, 1, 0, 1, 2, 0, 1]
 
 
@@ -271,3 +271,14 @@ def test_a_replaced_file_keeps_its_permissions(rewrite, flags):
     (first := min(Path("out").glob("a*"))).chmod(0o600)
     rewrite("in", "-o", "out/a", *flags)
     assert stat.S_IMODE(first.stat().st_mode) == 0o600
+    rewrite("in", "-o", "out/a", "--shards", 3)
+    assert [stat.S_IMODE(path.stat().st_mode) for path in Path("out").glob("a*")] == [0o600] * 3
+
+
+def test_one_shard_under_another_name_does_not_replace_its_set(rewrite):
+    rewrite(numbered("in", 4), "-o", "out/a", "--shards", 2)
+    os.symlink(first := "out/a-00000-of-00002", "link")
+    assert "1 of its files are not among the inputs" in rewrite("link", "-o", "out/a", status=2).err
+    with open(first, "rb") as shard:
+        assert spawn("rewrite", "-", "-o", "out/a", stdin=shard).returncode == 2
+    assert numbers("out/a") == [0, 1, 2, 3]

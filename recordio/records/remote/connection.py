@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -25,6 +26,8 @@ def scheme_of(url: str) -> str:
 def file_system(url: str) -> Any:
     if scheme_of(url) not in _PACKAGES:
         raise UsageError("this kind of URL is not supported", url, "use s3://, gs://, https:// or http://")
+    if not scheme_of(url).startswith("http") and re.search(r"/\.{0,2}/", url.partition("://")[2]):
+        raise UsageError("stores differ on what //, /./ and /../ in a key mean", url, "spell the key without them")
     with remote_errors(url):
         return _connect(scheme_of(url), os.getpid())
 

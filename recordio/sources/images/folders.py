@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 from ...errors import DataError, StorageError, UsageError
 from ...imaging.probe import SIGNATURE_SIZE, sniff
 from ...records import storage
+from ...records.compression import SNIFF_SIZE, starts_with_record
 from ...records.names import META_FOLDER
 from ...runlog import RunLog
 from ...text import plural
 from .entries import Entry, NameIndex, as_root, class_name, promised_format, without_extension
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", META_FOLDER}
-_SPLIT_NAMES = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+_SPLIT_NAME = re.compile("(.*[^a-z])?(?:train|training|val|valid|validation|dev|test|testing)([^a-z].*)?")
 
 
 def _contents(folder: str) -> Iterator[tuple[str, bool]]:
@@ -31,24 +33,38 @@ def subfolders(folder: str, output: str | None = None) -> list[str]:
 
 
 def _is_for_records(folder: str, output: str | None) -> bool:
-    """Taken for an empty class, such a folder would shift the labels from one run to the next."""
-    has_output = output and os.path.realpath(output).startswith(as_root(os.path.realpath(folder)))
-    has_records = has_output or storage.is_folder(os.path.join(folder, META_FOLDER))
-    return bool(has_records) and not Tree(folder, RunLog("skip")).entries
+    """It holds or will hold records, and no image. As an empty class, it would shift the labels between runs."""
+    has_records = bool(output and os.path.realpath(output).startswith(as_root(os.path.realpath(folder))))
+    for path in _files_below(folder, set()):
+        if promised_format(path) or sniff(head := _head(path)):
+            return False
+        has_records |= starts_with_record(head)
+    return has_records
+
+
+def _files_below(folder: str, seen: set[str]) -> Iterator[str]:
+    seen.add(os.path.realpath(folder))
+    for name, is_folder in _contents(folder):
+        path = os.path.join(folder, name)
+        if not is_folder:
+            yield path
+        elif os.path.realpath(path) not in seen:
+            yield from _files_below(path, seen)
 
 
 def _are_splits(folders: list[str]) -> bool:
-    """As in train and val, or seg_train, seg_test and extra."""
-    words = [_SPLIT_NAMES.intersection(re.findall("[a-z]+", name.lower())) for name in folders]
-    return len(set().union(*words)) > 1 and 2 * sum(map(bool, words)) >= len(folders)
+    """Most are named alike but for a split's name, as train and val are, or seg_train and seg_test."""
+    matches = filter(None, map(_SPLIT_NAME.fullmatch, {name.lower() for name in folders}))
+    alike = max(Counter((match[1], match[2]) for match in matches).values(), default=0)
+    return alike > 1 and 2 * alike >= len(folders)
 
 
-def _holds_image(path: str) -> bool:
+def _head(path: str) -> bytes:
     with suppress(StorageError):
         if storage.size_of(path):  # a pipe would block
             with storage.open_read(path) as file:
-                return sniff(file.read(SIGNATURE_SIZE)) is not None
-    return False
+                return file.read(max(SIGNATURE_SIZE, SNIFF_SIZE))
+    return b""
 
 
 class Tree:
@@ -69,7 +85,7 @@ class Tree:
         for name, is_folder in _contents(self.folders[-1]):
             path = self.root + prefix + name
             if not is_folder:
-                if promised_format(name) or _holds_image(path):
+                if promised_format(name) or sniff(_head(path)):
                     self.entries.append(Entry(self.root, prefix + name, label))
                 else:
                     log.tally(f"passed over, as it is no image: {path}")
@@ -87,7 +103,8 @@ class Tree:
             return
         if _are_splits(self.classes) and not has_label_map:
             cause = f"its folders are splits, not classes: {', '.join(self.classes)}"
-            raise UsageError(cause, self.top, "name one of them, or write each: -o 'out/{split}.tfrecords'")
+            hint = "name one, or write each with -o 'out/{split}.tfrecords'; if they are classes, give a --label-map"
+            raise UsageError(cause, self.top, hint)
         if all(entry.name.count("/") > 1 for entry in self.entries):
             below = {entry.name.split("/")[1] for entry in self.entries}
             note = f"the labels are the folders directly in {self.top}, not those inside them, such as {min(below)}"

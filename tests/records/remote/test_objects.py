@@ -214,3 +214,20 @@ def test_a_missing_extra_gives_the_install_command(cli, monkeypatch, url, packag
 def test_an_output_that_cannot_be_written_is_refused(cli, url, said):
     assert said in cli("convert", "cifar", CIFAR, "-o", url, status=2).err
     assert os.listdir() == []
+
+
+@pytest.mark.interop
+def test_a_merge_by_pattern_does_not_take_in_its_own_output(cli, bucket):
+    cli("rewrite", base_file("a"), "-o", f"{bucket}/a.rec")
+    for status in 0, 2:
+        cli("rewrite", f"{bucket}/*.rec", "-o", f"{bucket}/all.rec", status=status)
+    assert cli("count", f"{bucket}/all.rec").out == "5\n"
+
+
+@pytest.mark.interop
+@pytest.mark.parametrize("between", ["//", "/./", "/b/../"])
+def test_a_key_that_stores_read_differently_is_refused(cli, bucket, between):
+    cli("rewrite", base_file("a"), "-o", f"{bucket}/a")
+    assert "stores differ" in cli("export", f"{bucket}{between}a", "-o", f"{bucket}/a", "--format", "csv", status=2).err
+    assert "stores differ" in cli("rewrite", "a", "-o", f"{bucket}{between}c", status=2).err
+    assert cli("count", f"{bucket}/").out == "5\n"

@@ -126,6 +126,7 @@ def test_a_pipe_can_be_inspected_but_has_no_name_for_the_code():
         ("mask", np.arange(120, dtype=np.int32).reshape(10, 12, 1) % 3),
         ("image", np.linspace(-1, 1, 120, dtype=np.float32).reshape(10, 12, 1)),
         ("image", np.full((10, 12, 4), [9, 80, 200, 255], np.uint8)),
+        ("mask", np.full((10, 12, 4), [9, 80, 200, 255], np.uint8)),
     ],
 )
 def test_four_bytes_a_pixel_are_told_apart(parse, cli, name, array):

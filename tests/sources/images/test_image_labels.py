@@ -205,12 +205,14 @@ def test_classes_that_look_alike_are_named(cli):
     assert "only in case or punctuation: Cat., cat" in convert(cli, "in", "--labels-csv", "labels.csv")[1]
 
 
-@pytest.mark.parametrize(("folder", "output"), [("in", "in/b/set"), ("in/train", "in/b/{split}")])
+@pytest.mark.parametrize(
+    ("folder", "output"), [("in", "in/b/set"), ("in", "in/b/v1/set"), ("in/train", "in/b/{split}")]
+)
 def test_the_output_folder_is_neither_a_class_nor_a_split(cli, folder, output):
     put([f"{folder}/a/1.jpg", f"{folder}/c/2.jpg"])
     os.mkdir("in/b")
     for written in output, output, output.replace("in/b", "elsewhere"):
-        cli("convert", "images", "in", "-o", written)
+        cli("convert", "images", "in", "-o", written, "--no-manifest")
         assert labels(list(recordio.read(os.path.dirname(written)))) == {"a/1.jpg": 0, "c/2.jpg": 1}
 
 
@@ -230,5 +232,5 @@ def test_splits_under_other_names_are_not_taken_for_classes(cli, folders):
 def test_a_folder_around_the_class_folders_is_noted(cli):
     put(["in/Pets/cat/1.jpg", "in/Pets/dog/2.jpg"])
     assert "not those inside them, such as cat" in convert(cli, "in")[1]
-    put(["vehicles/train/1.jpg", "vehicles/bullet_train/2.jpg"])
+    put(["vehicles/train/1.jpg", "vehicles/bullet_train/2.jpg", "vehicles/test_tube/3.jpg"])
     assert "folders" not in convert(cli, "vehicles")[1]

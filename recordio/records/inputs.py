@@ -206,8 +206,8 @@ class _Resolver:
     def members(self, first: ShardName) -> Iterator[str]:
         """The files that the set should have. A shard N of N shows that it counts from 1."""
         has_last = self.has(str(first._replace(number=first.total)))
-        numbers = range(has_last and not self.has(str(first)), first.total + has_last)
-        return (str(first._replace(number=number)) for number in numbers)
+        start = 1 if has_last and not self.has(str(first)) else 0
+        return (str(first._replace(number=number)) for number in range(start, first.total + has_last))
 
     def refuse_marked(self, set_path: str) -> None:
         if self.has(names.marker_path(set_path)):

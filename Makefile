@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+EDITABLE := PYTHONWARNINGS='ignore:Editable installation' $(PIP) install --editable
 KERNEL := $(wildcard recordio/_kernel/c/*)
 
 .DELETE_ON_ERROR:
@@ -42,7 +43,7 @@ $(VENV)/.created:
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.created pyproject.toml setup.py $(KERNEL)
-	$(PIP) install --editable .
+	$(EDITABLE) .
 	touch $@
 
 $(VENV)/.group-%: $(VENV)/.installed
@@ -50,5 +51,5 @@ $(VENV)/.group-%: $(VENV)/.installed
 	touch $@
 
 $(VENV)/.extras: $(VENV)/.group-interop
-	$(PIP) install --editable '.[remote,dask,torch,caffe]'
+	$(EDITABLE) '.[remote,dask,torch,caffe]'
 	touch $@

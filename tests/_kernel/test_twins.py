@@ -5,7 +5,7 @@ from array import array
 import numpy as np
 import pytest
 from crc32c import crc32c
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from recordio._kernel import portable, wire
@@ -93,6 +93,9 @@ def test_interleave(rows, skip, channels, pixels):
 
 
 @quickly
+@example((375, 500, 224, 224), 4, 3, False, "f")  # a photo, which has a loop of its own
+@example((9, 9, 4, 8), 4, 4, False, "B")
+@example((9, 9, 9, 9), 4, 3, False, "f")  # not that loop: the last pixel has no neighbour
 @given(st.tuples(*[st.integers(1, 30)] * 4), st.integers(1, 4), st.integers(1, 4), st.booleans(), st.sampled_from("Bf"))
 def test_resizing_gives_the_same_bits(sides, step, channels, antialias, dtype):
     pixels = np.random.default_rng(0).integers(256, size=(*sides[:2], step), dtype=np.uint8)

@@ -2,6 +2,7 @@
 #include "kernel.h"
 
 #ifdef __x86_64__
+#include <immintrin.h>
 #define WITH_AVX2 __attribute__((target("avx2")))
 #define HAS_AVX2() __builtin_cpu_supports("avx2")
 #else
@@ -67,6 +68,7 @@ typedef struct {
     float *mixed, *result;
     uint8_t *out;
     bool wants_floats;
+    bool has_pairs; /* each new pixel mixes two rows of two whole four-byte pixels, as a shrunken JPEG's do */
 } Resampling;
 
 /* Weights apply to differences from the first source, so that an even area keeps its exact level. */
@@ -101,6 +103,26 @@ ALWAYS_INLINE void mix_columns(const Resampling *job, size_t span, float *restri
     }
 }
 
+/* What mix_rows and mix_columns give, in one pass over only the pixels that count. */
+WITH_AVX2 static void mix_pairs_avx2(const Resampling *job, size_t y, float *restrict to) {
+#ifdef __x86_64__
+    const uint8_t *upper = job->pixels + source_of(job->rows, y, 0) * job->line;
+    const uint8_t *lower = job->pixels + source_of(job->rows, y, 1) * job->line;
+    const float *weights = job->columns.table;
+    const size_t *starts = job->starts, width = job->to.width, channels = job->channels;
+    __m256 down = _mm256_set1_ps(job->rows.table[2 * y + 1]);
+    for (size_t x = 0; x < width; x++, to += channels) {
+        __m256 first = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(upper + starts[x])));
+        __m256 other = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(lower + starts[x])));
+        __m256 pair = first + (other - first) * down;
+        __m128 left = _mm256_castps256_ps128(pair), right = _mm256_extractf128_ps(pair, 1);
+        _mm_storeu_ps(to, left + (right - left) * weights[2 * x + 1]);
+    }
+#else
+    (void)job, (void)y, (void)to;
+#endif
+}
+
 ALWAYS_INLINE void round_levels(const float *restrict levels, size_t count, uint8_t *restrict to) {
     for (size_t i = 0; i < count; i++) {
         float level = levels[i] + 0.5f;
@@ -111,11 +133,14 @@ ALWAYS_INLINE void round_levels(const float *restrict levels, size_t count, uint
 
 ALWAYS_INLINE void resample_rows(Resampling job) {
     size_t count = job.to.width * job.channels;
-    for (size_t x = 0; x < job.to.width; x++) job.starts[x] = source_of(job.columns, x, 0) * job.step;
     for (size_t y = 0; y < job.to.height; y++) {
-        mix_rows(&job, y, job.mixed);
-        if (job.columns.span == 2) mix_columns(&job, 2, job.result);
-        else mix_columns(&job, job.columns.span, job.result);
+        if (job.has_pairs) {
+            mix_pairs_avx2(&job, y, job.result);
+        } else {
+            mix_rows(&job, y, job.mixed);
+            if (job.columns.span == 2) mix_columns(&job, 2, job.result);
+            else mix_columns(&job, job.columns.span, job.result);
+        }
         if (job.wants_floats) memcpy(job.out + y * count * sizeof(float), job.result, count * sizeof(float));
         else round_levels(job.result, count, job.out + y * count);
     }
@@ -140,6 +165,11 @@ Status resample(Span pixels, Size from, size_t step, Span row_taps, Span column_
     if (!job.starts) return NO_MEMORY;
     job.mixed = (float *)(job.starts + to.width);
     job.result = job.mixed + mixed_count;
+    job.has_pairs = HAS_AVX2() && step == 4 && job.rows.span == 2 && job.columns.span == 2;
+    for (size_t x = 0; x < to.width; x++) {
+        job.starts[x] = source_of(job.columns, x, 0) * step;
+        job.has_pairs &= job.starts[x] + 2 * step <= job.line;
+    }
     if (HAS_AVX2()) resample_rows_avx2(job);
     else resample_rows(job);
     free(job.starts);

@@ -27,7 +27,7 @@ def seeds() -> list[bytes]:
     payloads = [ObjectEncoder().encode(record) for record in RECORDS]
     sized = [struct.pack("<H", len(payload)) + payload for payload in payloads]
     first = bytes(Frames.from_payloads(payloads[:1]).framed)
-    taps = struct.pack("<6f", 0, 0.5, 0.25, 1, 0.5, 0)
+    tables = struct.pack("<6f", 0, 0.5, 0.25, 1, 0.5, 0), struct.pack("<4f", 0, 0.5, 1, 0.25)
     by_target = [
         [b"\1\0" + bytes(Frames.from_payloads(payloads).framed), b"\0\3junk" + first],
         [name + records for name in (b"\0", b"\5label") for records in (*sized, b"".join(sized))],
@@ -35,7 +35,7 @@ def seeds() -> list[bytes]:
         [bytes([2, 1, kind, 1, 97, 2, 1, 1, 3, 0, 1, 2, 3, 0, 4, 9, 16, *range(16)]) for kind in (1, 2, 3)],
         [bytes([2, 3, 0, 1, 4, 2, 1, 0, 4, *range(12)])],
         [bytes([100, 1, 3, 33, *range(200)])],
-        [bytes([2, 3, 2, 2, 4, 3, as_bytes, *range(24), len(taps)]) + taps * 2 for as_bytes in (0, 1)],
+        [bytes([2, 3, 2, 2, 4, 3, kind, *range(24), len(taps)]) + taps * 2 for kind in (0, 1) for taps in tables],
         [bytes([style, style]) + name + b"".join(sized) for style in range(3) for name in (b"\0", b"\5steps")],
         [b"\xff" + struct.pack("<ff", number, 0) for number in (0.1, 1e-45, 3e38)],
     ]

@@ -31,7 +31,7 @@ def command(files: tuple[str, ...], max_record_size: int, writing: Writing) -> N
       recordio repair train.tfrecords@8 -o saved/train.tfrecords --shards 8 --json
     """
     source = SalvagedSource(files, max_record_size, writing.output.allow_empty)
-    refuse_replacing(source.dependencies(), [*replaced_by(writing.output), *filter(None, [writing.depfile])])
+    refuse_replacing(source.dependencies(), replaced_by(writing.output))
     written = writing.run([Job(source, writing.output)], source.log)
     for line in () if writing.as_json else _fault_lines(source):
         if writing.output.is_stream:

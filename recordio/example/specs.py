@@ -168,7 +168,9 @@ Spec: TypeAlias = Fixed | Ragged | Raw | Image | Mask
 
 
 def holds_number(dtype: np.dtype[Any], number: Any) -> bool:
-    if not isinstance(number, Real) or dtype.kind in "fc":
-        return isinstance(number, Real)
+    if not isinstance(number, Real):
+        return False
+    if dtype.kind in "fc":
+        return True
     least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     return not number < least and number <= most and number % 1 == 0

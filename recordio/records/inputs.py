@@ -21,6 +21,8 @@ from .names import ShardName
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
+_ALL_GONE = "none of the files that the manifest lists exists"
+
 
 class MissingShard(DataError):
     """A set lacks one or more of its files; the place is the first of them."""
@@ -74,7 +76,7 @@ def vanished_sets(folder: str) -> Iterator[DataError]:
         set_path = names.set_of_manifest(manifest_path := os.path.join(meta, name))
         if set_path and (set_name := os.path.basename(set_path)) not in present and set_name not in stems:
             hint = "if they were removed on purpose, delete the manifest"
-            yield DataError("none of the files that the manifest lists exists", manifest_path, hint)
+            yield DataError(_ALL_GONE, manifest_path, hint)
 
 
 def _is_sidecar(path: str) -> bool:
@@ -193,7 +195,7 @@ class _Resolver:
         if missing:
             self.report_missing(missing)
         if len(missing) == len(paths):
-            raise DataError("none of the files that the manifest lists exists", manifest_path)
+            raise DataError(_ALL_GONE, manifest_path)
         return [path for path in paths if self.has(path)]
 
     def shards_of(self, first: ShardName) -> list[str]:

@@ -121,8 +121,10 @@ class Staging:
         """A shard under a new name takes after the first old one."""
         known, first = set(old), next((name for name in old if names.belongs_to(name, self._name)), None)
         for relative, key in files.items():
-            if model := relative if relative in known else names.belongs_to(relative, self._name) and first:
-                _pass_on_mode(self._beside(model), self.area.path(key))
+            if relative in known:
+                _pass_on_mode(self._beside(relative), self.area.path(key))
+            elif first and names.belongs_to(relative, self._name):
+                _pass_on_mode(self._beside(first), self.area.path(key))
 
     def _beside(self, relative: str) -> str:
         return os.path.join(self._folder, relative)

@@ -71,8 +71,10 @@ def _check_in_place(files: Sequence[RecordFile], output: Output, old: list[str],
 
 def _identity(path: str, standard_stream: int) -> tuple[int, int] | str | None:
     """None for a pipe or a device, where nothing is replaced. A URL has only its name."""
+    if is_url(path):
+        return path
     with storage_errors(path):
-        status = os.fstat(standard_stream) if path == STANDARD_STREAM else None if is_url(path) else local_status(path)
+        status = os.fstat(standard_stream) if path == STANDARD_STREAM else local_status(path)
     if status is None:
         return path
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

@@ -88,7 +88,7 @@ HARDWARE static uint32_t crc32c_by_instruction(uint32_t crc, const uint8_t *data
 #ifdef HAS_X86_VECTORS
 /* Carry-less multiplication folds a vector of bytes onto a later one, which leaves the checksum as it was. */
 #define FOLDING __attribute__((target("sse4.2,avx512f,vpclmulqdq")))
-enum { VECTOR = 64, WAYS = 4, WORTH_FOLDING = 2048 };
+enum { VECTOR = 64, WAYS = 4, WORTH_FOLDING = 3 * VECTOR, WORTH_WAYS = 1024 };
 
 /* For folding by one vector, and by WAYS: a factor for each half of 16 bytes. */
 static uint64_t near_factors[2], far_factors[2];
@@ -105,15 +105,17 @@ FOLDING static inline __m512i fold(__m512i sum, const uint64_t *factors, __m512i
 
 FOLDING static uint32_t crc32c_by_folding(uint32_t crc, const uint8_t *data, size_t size) {
     if (size < WORTH_FOLDING) return crc32c_by_instruction(crc, data, size);
-    __m512i sums[WAYS];
-    size_t at = 0;
-    for (int way = 0; way < WAYS; way++, at += VECTOR) sums[way] = _mm512_loadu_si512(data + at);
-    sums[0] ^= (__m512i){~crc};
-    while (size - at >= WAYS * VECTOR)
-        for (int way = 0; way < WAYS; way++, at += VECTOR)
-            sums[way] = fold(sums[way], far_factors, _mm512_loadu_si512(data + at));
-    __m512i sum = sums[0];
-    for (int way = 1; way < WAYS; way++) sum = fold(sum, near_factors, sums[way]);
+    __m512i sum = _mm512_loadu_si512(data) ^ (__m512i){~crc};
+    size_t at = VECTOR;
+    if (size >= WORTH_WAYS) {
+        __m512i sums[WAYS] = {sum};
+        for (int way = 1; way < WAYS; way++, at += VECTOR) sums[way] = _mm512_loadu_si512(data + at);
+        while (size - at >= WAYS * VECTOR)
+            for (int way = 0; way < WAYS; way++, at += VECTOR)
+                sums[way] = fold(sums[way], far_factors, _mm512_loadu_si512(data + at));
+        sum = sums[0];
+        for (int way = 1; way < WAYS; way++) sum = fold(sum, near_factors, sums[way]);
+    }
     for (; size - at >= VECTOR; at += VECTOR) sum = fold(sum, near_factors, _mm512_loadu_si512(data + at));
     crc = 0;
     for (int word = 0; word < VECTOR / 8; word++) crc = STEP_WORD(crc, (uint64_t)sum[word]);

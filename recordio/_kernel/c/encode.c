@@ -1,16 +1,6 @@
 /* Columns to framed Examples, in the bytes that protobuf writes for keys in the given order. */
 #include "kernel.h"
 
-static inline size_t varint_size(uint64_t value) {
-#ifdef HAS_EXTENSIONS
-    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
-#else
-    size_t size = 1;
-    while (value >>= 7) size++;
-    return size;
-#endif
-}
-
 static inline size_t field_size(size_t content) { return 1 + varint_size(content) + content; }
 
 static inline uint8_t *put_field_head(uint8_t *to, int field, size_t content) {
@@ -57,7 +47,7 @@ static inline uint8_t *put_pair(uint8_t *to, const SourceColumn *column, size_t 
     if (column->kind == KIND_FLOAT) return put_bytes(to, column->values.data + 4 * first, values);
     for (size_t item = first; item < last; item++) {
         if (column->kind == KIND_INT64) {
-            to = put_varint(to, entry(column->values, item));
+            to = put_padded_varint(to, entry(column->values, item));
         } else {
             size_t size = item_size(column, item);
             to = put_bytes(put_field_head(to, 1, size), column->values.data + entry(column->item_offsets, item), size);
@@ -76,14 +66,6 @@ static inline size_t single_size(const SourceColumn *column, size_t row) {
     return column->name.size + 8 + size < 0x80 ? size : SIZE_MAX;
 }
 
-/* A varint of one to eight bytes as a word, with no branch on their number. */
-static inline uint64_t varint_word(uint64_t bits, size_t size) {
-    bits = (bits & 0x0fffffffu) | (bits >> 28) << 32;
-    bits = (bits & 0x00003fff00003fffu) | (bits & 0x0fffc0000fffc000u) << 2;
-    bits = (bits & 0x007f007f007f007fu) | (bits & 0x3f803f803f803f80u) << 1;
-    return bits | (VARINT_FLAGS & (((uint64_t)1 << 8 * (size - 1)) - 1));
-}
-
 /* put_pair for the entries that make up most tables. It may write SHORT_COPY bytes past their end. */
 static inline uint8_t *put_single(uint8_t *to, const SourceColumn *column, size_t row, size_t size) {
     size_t item = entry(column->offsets, row), name_size = column->name.size;
@@ -94,12 +76,7 @@ static inline uint8_t *put_single(uint8_t *to, const SourceColumn *column, size_
     memcpy(to, &word, sizeof word);
     to += 6;
     if (column->kind == KIND_FLOAT) return put_bytes(to, column->values.data + 4 * item, 4);
-    if (column->kind == KIND_INT64) {
-        if (size > 8) return put_varint(to, entry(column->values, item));
-        word = varint_word(entry(column->values, item), size);
-        memcpy(to, &word, sizeof word);
-        return to + size;
-    }
+    if (column->kind == KIND_INT64) return put_padded_varint(to, entry(column->values, item));
     size_t start = entry(column->item_offsets, item);
     if (column->values.size - start < SHORT_COPY) return put_bytes(to, column->values.data + start, size);
     copy_padded(to, column->values.data + start, size);

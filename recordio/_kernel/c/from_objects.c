@@ -18,7 +18,7 @@ enum { RULE_KIND, RULE_TYPES, RULE_FORMAT, RULE_SHAPE, RULE_CHECKS_DIGITS, RULE_
 
 static inline bool append_varint(Buffer *out, uint64_t value) {
     if (!reserve(out, 10)) return false;
-    out->size = (size_t)(put_varint(out->data + out->size, value) - out->data);
+    out->size = (size_t)(put_padded_varint(out->data + out->size, value) - out->data);
     return true;
 }
 

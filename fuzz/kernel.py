@@ -29,12 +29,16 @@ def seeds() -> list[bytes]:
     rewritten = [payload + b"\xff" + payload for payload in (payloads[2], payloads[3])]
     concatenated = payloads[0] + payloads[2]
     sized = [struct.pack("<H", len(payload)) + payload for payload in (*payloads, *rewritten, concatenated)]
+    # Enough of a table to be read a column at a time, and a record that ends that.
+    rows = [{"a long name": 40 * row, "f": 0.5, "s": "w" * row} for row in range(24)]
+    rows[19]["s"] = ["two", "words"]
+    table = b"".join(struct.pack("<H", len(payload)) + payload for payload in map(ObjectEncoder().encode, rows))
     first = bytes(Frames.from_payloads(payloads[:1]).framed)
     tables = struct.pack("<6f", 0, 0.5, 0.25, 1, 0.5, 0), struct.pack("<4f", 0, 0.5, 1, 0.25)
     steps = [16, 16, 3, 4, 3, 4, 0, 0, 15, 14, 6, 7, 5, 9, 1, 2]
     by_target = [
         [b"\1\0" + bytes(Frames.from_payloads(payloads).framed), b"\0\3junk" + first],
-        [name + records for name in (b"\0", b"\5label") for records in (*sized, b"".join(sized))],
+        [name + records for name in (b"\0", b"\5label") for records in (*sized, b"".join(sized), table)],
         [bytes([2, 0, len(first)]) + first],
         [bytes([2, 1, kind, 1, 97, 2, 1, 1, 3, 0, 1, 2, 3, 0, 4, 9, 16, *range(16)]) for kind in (1, 2, 3)],
         [bytes([2, 3, 0, 1, 4, 2, 1, 0, 4, *range(12)])],

@@ -154,7 +154,7 @@ def _even_offsets(count: int, step: int) -> bytes:
 
 def is_even(offsets: Array, step: int) -> bool:
     # Comparing bytes is one short call; NumPy would hand the GIL over three times for each column.
-    return offsets.tobytes() == _even_offsets(len(offsets), step)
+    return _even_offsets(1 << len(offsets).bit_length(), step).startswith(np.ascontiguousarray(offsets, np.int64).data)
 
 
 def writable(array: Array) -> Array:

@@ -1,5 +1,6 @@
 """Examples, ordinary and odd, decode to what protobuf reads and encode to what protobuf writes."""
 
+import itertools
 import struct
 
 import pytest
@@ -284,3 +285,26 @@ def test_a_new_key_in_every_record_does_not_make_a_square_of_cells(kernel):
     batches = [batch for _, batch in decode_runs(frames)]
     assert sum(batch.rows for batch in batches) == 3000
     assert max(batch.rows * len(batch.columns) for batch in batches) < 2_500_000
+
+
+@pytest.mark.parametrize("form", ODD_RECORDS)
+@pytest.mark.parametrize("names", [None, ("text",)])
+def test_a_table_is_read_alike_wherever_it_is_interrupted(form, names):
+    odd, payloads = ODD_RECORDS[form], []
+    for length, other in (8, odd), (9, table_row(1) + odd), (17, example(entry(packed(1)))), (40, odd), (150, odd):
+        payloads += [*map(table_row, range(length)), other]
+    check(payloads, names)
+
+
+def test_every_change_of_one_bit_in_a_table_is_decoded_as_protobuf_reads_it():
+    features = {
+        "a name of 18 bytes": Feature("int64", [300]),
+        "f": Feature("float", [0.5]),
+        "b": Feature("bytes", [b"x"]),
+    }
+    payload = serialize_record(Record(features))
+    for at, bit in itertools.product(range(len(payload)), range(8)):
+        changed = mutated(payload, [(at, 1, bytes([payload[at] ^ 1 << bit]))])
+        frames = Frames.from_payloads([*[payload] * 12, changed, *[payload] * 4])
+        chunk = frames.data, frames.bounds, None
+        assert as_bytes(handover.decode(native, *chunk)) == as_bytes(portable.decode(*chunk))

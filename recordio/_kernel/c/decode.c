@@ -1,16 +1,11 @@
 /* Examples to columns. Only the ordinary wire form is decoded; a record in any other is DECLINED,
    taken back, and read again once protobuf has rewritten it. */
-#include "kernel.h"
-
-/* Every field of these messages is length-delimited. */
-#define TAG(field) ((field) << 3 | 2)
+#include "decoder.h"
 
 /* Columns times rows; portable.py has the same limit. */
 enum { FREE_CELLS = 1 << 21 };
-
-typedef struct {
-    const uint8_t *at, *end;
-} Cursor;
+/* After so many records of nothing but singles, the next are likely to be the same. */
+enum { FEWEST_TABLE_ROWS = 8 };
 
 typedef struct {
     Decoded *out;
@@ -18,47 +13,10 @@ typedef struct {
     Buffer column_store;
     Buffer wanted;             /* the numbers of the wanted columns */
     size_t *slots, slot_count; /* an open-addressed table of column numbers, plus one */
-    size_t previous;           /* the column last met */
+    Pattern pattern;
     const uint8_t *data_end;
     size_t rows, row, data_size;
 } Decoder;
-
-static inline size_t remaining(Cursor cursor) { return (size_t)(cursor.end - cursor.at); }
-
-static inline bool take_field(Cursor *from, int tag, Cursor *field) {
-    if (remaining(*from) < 2 || from->at[0] != tag) return false;
-    size_t length = from->at[1];
-    from->at += 2;
-    if (length & 0x80) {
-        length &= 0x7f;
-        for (int shift = 7;; shift += 7) {
-            if (from->at == from->end || shift > 28) return false;
-            uint8_t byte = *from->at++;
-            length |= (size_t)(byte & 0x7f) << shift;
-            if (byte < 0x80) break;
-        }
-        if (length >= INT32_MAX) return false;
-    }
-    if (length > remaining(*from)) return false;
-    *field = (Cursor){from->at, from->at + length};
-    from->at += length;
-    return true;
-}
-
-static inline bool take_last_field(Cursor from, int tag, Cursor *field) {
-    return take_field(&from, tag, field) && from.at == from.end;
-}
-
-static inline bool take_varint(Cursor *from, uint64_t *value) {
-    *value = 0;
-    for (int shift = 0; from->at < from->end; shift += 7) {
-        uint8_t byte = *from->at++;
-        if (shift == 63 && byte > 1) return false;
-        *value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) return true;
-    }
-    return false;
-}
 
 bool is_utf8(Span text) {
     static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
@@ -139,15 +97,15 @@ static Status add_column(Decoder *decoder, Span name, bool is_list) {
 static inline Status find_column(Decoder *decoder, Span name, bool is_list, DecodedColumn **found) {
     Decoded *out = decoder->out;
     /* Records mostly repeat one order of keys, which spares the hash. */
-    size_t number = out->count ? out->columns[decoder->previous].follower : 0;
+    size_t number = out->count ? out->columns[decoder->pattern.previous].follower : 0;
     if (!out->count || out->columns[number].is_list != is_list || !same_name(out->columns[number].name, name)) {
         size_t slot = *find_slot(decoder, name, is_list);
         Status status = slot ? DONE : add_column(decoder, name, is_list);
         if (status != DONE) return status;
         number = slot ? slot - 1 : out->count - 1;
-        out->columns[decoder->previous].follower = number;
+        out->columns[decoder->pattern.previous].follower = number;
     }
-    decoder->previous = number;
+    decoder->pattern.previous = number;
     *found = &out->columns[number];
     return DONE;
 }
@@ -160,7 +118,7 @@ static inline bool end_list(DecodedColumn *column, uint8_t state) {
     return append(&column->listed, &state, 1) && append64(&column->step_offsets, column->states.size);
 }
 
-/* read_singles stores only values; their cells are written here, many at a time. */
+/* singles.c stores only values; their cells are written here, many at a time. */
 static inline bool end_single_cells(DecodedColumn *column) {
     size_t count = column->is_list ? 0 : column->rows_seen - column->states.size;
     if (!count) return true;
@@ -206,10 +164,21 @@ static inline Status read_floats(Cursor list, DecodedColumn *column) {
 static inline Status read_int64s(Cursor list, DecodedColumn *column) {
     Cursor packed;
     if (!take_last_field(list, TAG(1), &packed)) return DECLINED;
-    for (uint64_t value; packed.at < packed.end; column->items++) {
-        if (!take_varint(&packed, &value)) return DECLINED;
-        if (column->wanted && !append64(&column->values, value)) return NO_MEMORY;
+    if (packed.at == packed.end) return DONE;
+    if (packed.end[-1] >= 0x80) return DECLINED;
+    size_t count = 0;
+    for (const uint8_t *at = packed.at; at < packed.end; at++) count += *at < 0x80;
+    if (column->wanted && !reserve(&column->values, 8 * count)) return NO_MEMORY;
+    /* Sizes vary at random, so nothing branches on them: a number is stored again with each of its bytes. */
+    uint8_t unwanted[8], *to = column->wanted ? column->values.data + column->values.size : unwanted;
+    for (uint64_t value = 0, shift = 0, step = column->wanted ? 8 : 0; packed.at < packed.end; packed.at++) {
+        uint64_t byte = *packed.at, goes_on = 0 - (byte >> 7);
+        if (shift == 63 && byte > 1) return DECLINED;
+        value |= (byte & 0x7f) << shift;
+        memcpy(to, &value, 8);
+        to += step & ~goes_on, value &= goes_on, shift = (shift + 7) & goes_on;
     }
+    if (column->wanted) column->values.size += 8 * count, column->items += count;
     return DONE;
 }
 
@@ -219,15 +188,6 @@ static bool expect_values(const Decoder *decoder, DecodedColumn *column, size_t 
     if (column->kind != KIND_BYTES) return reserve(&column->values, rows * (column->kind == KIND_FLOAT ? 4 : 8));
     size_t expected = rows * list_size, share = decoder->data_size / (decoder->row + 1);
     return reserve(&column->values, expected < share ? expected : share) && reserve(&column->item_offsets, 8 * rows);
-}
-
-static SingleEntry single_entry(Span name, int kind) {
-    SingleEntry single = {.heads = single_value_heads(kind, 0)};
-    size_t pair = name.size + 8;
-    if (pair <= 0x7f) single.opening = (uint32_t)(TAG(1) | pair << 8 | TAG(1) << 16 | name.size << 24);
-    memcpy(&single.name, name.data, name.size < 8 ? name.size : 8);
-    memset(&single.name_mask, 0xff, name.size < 8 ? name.size : 8);
-    return single;
 }
 
 static inline Status read_feature(const Decoder *decoder, Cursor feature, DecodedColumn *column) {
@@ -259,56 +219,10 @@ static Status read_feature_list(const Decoder *decoder, Cursor steps, DecodedCol
     return !column->wanted || end_list(column, CELL_PRESENT) ? DONE : NO_MEMORY;
 }
 
-/* Whether these bytes, one to eight, are a single varint. It has no branch on their number. */
-static inline bool is_one_varint(const uint8_t *from, size_t size, uint64_t *value) {
-    uint64_t mask = UINT64_MAX >> (64 - 8 * size), word = load64(from) & mask, bits = word & ~VARINT_FLAGS;
-    bits = (bits & 0x007f007f007f007fu) | (bits & 0x7f007f007f007f00u) >> 1;
-    bits = (bits & 0x00003fff00003fffu) | (bits & 0x3fff00003fff0000u) >> 2;
-    *value = (bits & 0x0fffffffu) | (bits >> 32) << 28;
-    return (word & VARINT_FLAGS) == (VARINT_FLAGS & mask >> 8);
-}
-
-static inline bool store_single(DecodedColumn *column, const uint8_t *from, size_t size) {
-    uint64_t value;
-    if (column->kind == KIND_FLOAT) return size == 4 && (!column->wanted || append(&column->values, from, 4));
-    if (column->kind == KIND_INT64)
-        return size - 1 < 8 && is_one_varint(from, size, &value) && (!column->wanted || append64(&column->values, value));
-    if (!column->wanted) return true;
-    if (!reserve(&column->values, size + SHORT_COPY) || !reserve(&column->item_offsets, 8)) return false;
-    copy_padded(column->values.data + column->values.size, from, size);
-    column->values.size += size;
-    return append64(&column->item_offsets, column->values.size);
-}
-
-/* The entries that make up most tables: the expected key, with one short value. Returns the first that is not. */
-ATTRIBUTE(noinline) static const uint8_t *read_singles(Decoder *decoder, Cursor map) {
-    enum { LOOKAHEAD = 2 + 0x7f + SHORT_COPY };
-    DecodedColumn *columns = decoder->out->columns;
-    if (!columns || decoder->data_end - map.end < LOOKAHEAD) return map.at;
-    const uint64_t heads_per_byte = single_value_heads(0, 1) - single_value_heads(0, 0);
-    DecodedColumn *previous = &columns[decoder->previous];
-    size_t row = decoder->row;
-    for (;;) {
-        DecodedColumn *column = &columns[previous->follower];
-        size_t pair = map.at[1], size = pair - column->name.size - 8;
-        const uint8_t *next = map.at + 2 + pair;
-        if ((pair | size) > 0x7f || next > map.end || column->rows_seen != row) break;
-        if (load32(map.at) != column->single.opening + (size << 8)) break;
-        const uint8_t *key = map.at + 4, *heads = key + column->name.size;
-        if ((load64(key) & column->single.name_mask) != column->single.name) break;
-        if (column->name.size > 8 && memcmp(key, column->name.data, column->name.size) != 0) break;
-        if ((load64(heads) - size * heads_per_byte - column->single.heads) << 16) break;
-        if (!store_single(column, heads + 6, size)) break;
-        column->rows_seen = row + 1;
-        previous = column;
-        map.at = next;
-    }
-    decoder->previous = (size_t)(previous - columns);
-    return map.at;
-}
-
 static Status read_map(Decoder *decoder, Cursor map, bool is_list) {
-    for (Cursor pair, key, value; (map.at = is_list ? map.at : read_singles(decoder, map)) < map.end;) {
+    for (Cursor pair, key, value; map.at < map.end; decoder->pattern.table_rows = 0) {
+        if (!is_list) map.at = read_singles(decoder->out->columns, &decoder->pattern, decoder->row, map, decoder->data_end);
+        if (map.at == map.end) break;
         if (!take_field(&map, TAG(1), &pair) || !take_field(&pair, TAG(1), &key)) return DECLINED;
         if (!take_last_field(pair, TAG(2), &value)) return DECLINED;
         DecodedColumn *column;
@@ -325,6 +239,7 @@ static Status read_map(Decoder *decoder, Cursor map, bool is_list) {
 
 static inline Status read_record(Decoder *decoder, Cursor payload) {
     bool is_sequence = false;
+    decoder->pattern.table_rows++;
     for (int field = 1; field <= 2; field++) {
         if (payload.at == payload.end || payload.at[0] != TAG(field)) continue;
         Cursor map;
@@ -336,9 +251,10 @@ static inline Status read_record(Decoder *decoder, Cursor payload) {
     return !is_sequence || append64(&decoder->out->sequence_rows, decoder->row) ? DONE : NO_MEMORY;
 }
 
-/* Leaves the column as if this row, which may be half read, had not been met. */
+/* Leaves the column as if the rows from this one, which may be half read, had not been met. */
 static bool take_back_cells(DecodedColumn *column, size_t row) {
     if (column->rows_seen <= row) return true;
+    if (!column->wanted) return column->rows_seen = row, true;
     if (!end_single_cells(column)) return false;
     size_t cells = column->is_list ? load64(column->step_offsets.data + 8 * row) : row;
     size_t items = load64(column->offsets.data + 8 * cells);
@@ -366,6 +282,14 @@ static Status try_record(Decoder *decoder, Span payload, const uint8_t *data_end
     return status;
 }
 
+static Status try_table_rows(Decoder *decoder, Span data, Span bounds) {
+    DecodedColumn *columns = decoder->out->columns;
+    decoder->row += read_table_rows(columns, &decoder->pattern, decoder->row, data, bounds);
+    for (size_t i = 0, number = decoder->pattern.previous; i < decoder->pattern.singles; i++)
+        if (!take_back_cells(&columns[number = columns[number].follower], decoder->row)) return NO_MEMORY;
+    return DONE;
+}
+
 static void each_buffer(DecodedColumn *column, void (*visit)(Buffer *)) {
     visit(&column->states), visit(&column->offsets), visit(&column->item_offsets);
     visit(&column->values), visit(&column->listed), visit(&column->step_offsets);
@@ -382,16 +306,20 @@ static Status read_records(Decoder *decoder, Span data, Span bounds) {
     Decoded *out = decoder->out;
     Request *request = decoder->request;
     size_t columns = 0; /* those of the whole records */
-    for (; decoder->row < decoder->rows && !is_too_sparse(decoder, columns, decoder->row + 1); decoder->row++) {
-        uint64_t start = entry(bounds, decoder->row), end = entry(bounds, decoder->row + 1);
-        if (start > end || end > data.size || end - start < FRAMING_SIZE) return BAD_ARGUMENT;
-        Span payload = {data.data + start + HEADER_SIZE, end - start - FRAMING_SIZE};
+    while (decoder->row < decoder->rows && !is_too_sparse(decoder, columns, decoder->row + 1)) {
+        if (decoder->pattern.table_rows >= FEWEST_TABLE_ROWS && decoder->pattern.singles && expected_rows(decoder)) {
+            if (try_table_rows(decoder, data, bounds) != DONE) return NO_MEMORY;
+            continue;
+        }
+        Span payload;
+        if (!find_payload(data, bounds, decoder->row, &payload)) return BAD_ARGUMENT;
         Status status = try_record(decoder, payload, data.data + data.size);
         if (status == DECLINED && request->rewrite && request->rewrite(request, decoder->row, &payload))
             status = try_record(decoder, payload, payload.data + payload.size);
         if (status == DECLINED) break;
         if (status != DONE) return status;
         columns = out->count;
+        decoder->row++;
     }
     while (out->count > columns) each_buffer(&out->columns[--out->count], discard);
     out->rows = decoder->row;

@@ -86,6 +86,30 @@ static inline uint8_t *put_varint(uint8_t *to, uint64_t value) {
     return to;
 }
 
+#define VARINT_FLAGS 0x8080808080808080u
+
+static inline size_t varint_size(uint64_t value) {
+#ifdef HAS_EXTENSIONS
+    return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+#else
+    size_t size = 1;
+    while (value >>= 7) size++;
+    return size;
+#endif
+}
+
+/* For values whose sizes vary at random: it has no branch on a size up to eight, and may write eight bytes. */
+static inline uint8_t *put_padded_varint(uint8_t *to, uint64_t bits) {
+    size_t size = varint_size(bits);
+    if (size > 8) return put_varint(to, bits);
+    bits = (bits & 0x0fffffffu) | (bits >> 28) << 32;
+    bits = (bits & 0x00003fff00003fffu) | (bits & 0x0fffc0000fffc000u) << 2;
+    bits = (bits & 0x007f007f007f007fu) | (bits & 0x3f803f803f803f80u) << 1;
+    bits |= VARINT_FLAGS & (((uint64_t)1 << 8 * (size - 1)) - 1);
+    memcpy(to, &bits, sizeof bits);
+    return to + size;
+}
+
 /* For UTF-8, this is also the order of Python's strings. */
 static inline int compare_names(Span a, Span b) {
     int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
@@ -104,8 +128,6 @@ static inline void copy_padded(uint8_t *to, const uint8_t *from, size_t size) {
 static inline uint64_t single_value_heads(int kind, uint64_t size) {
     return 0x12 | (size + 4) << 8 | (uint64_t)(kind << 3 | 2) << 16 | (size + 2) << 24 | 0x0aull << 32 | size << 40;
 }
-
-#define VARINT_FLAGS 0x8080808080808080u
 
 /* spans.c */
 bool offsets_are_sound(Span offsets, uint64_t limit);

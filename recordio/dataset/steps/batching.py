@@ -98,7 +98,7 @@ class Collator:
 
 
 def holds_arrays(array: Array) -> bool:
-    return array.dtype == object and array.ndim == 1 and len(array) > 0 and isinstance(array[0], np.ndarray)
+    return array.dtype.hasobject and array.ndim == 1 and len(array) > 0 and isinstance(array[0], np.ndarray)
 
 
 def padded(arrays: Sequence[Array], value: Any) -> Array:

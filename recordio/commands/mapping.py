@@ -47,6 +47,7 @@ class MapChange:
     skips: bool = False
 
     calls_user_code = True
+    drops_records = True
 
     def fitted_to(self, source: AnySource, earlier: Sequence[Change], run: Run) -> MapChange:
         features = choose_features(source, None, None, run, earlier)

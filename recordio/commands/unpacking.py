@@ -20,6 +20,7 @@ class Unpacking:
     """16-bit images stay PNG files, which any program reads rightly."""
 
     calls_user_code = False
+    drops_records = False
     dependencies = ()
 
     def __init__(self, schema: Schema, names: Sequence[str] | None) -> None:

@@ -91,6 +91,7 @@ class _ApplySpecs:
     features: StoredFeatures
 
     calls_user_code = True  # a spec may be the user's
+    drops_records = True
     dependencies = ()
 
     def apply(self, frames: Frames, log: Log) -> Frames:

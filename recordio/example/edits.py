@@ -27,6 +27,7 @@ class Edits:
     """All names are the input's. `features` and `drop` apply first, and then all renames at once."""
 
     calls_user_code = False
+    drops_records = False
     dependencies = ()
 
     def __init__(

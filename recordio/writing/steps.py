@@ -31,7 +31,11 @@ class Change(Protocol):
 
     @property
     def calls_user_code(self) -> bool:
-        """If so, it may drop records, should see each only once, and puts their new schema into the log."""
+        """If so, it should see each record only once, and puts their new schema into the log."""
+
+    @property
+    def drops_records(self) -> bool:
+        """Whether it may, even when no fault is skipped. The input's count then does not hold."""
 
     @property
     def dependencies(self) -> Sequence[str]:
@@ -47,14 +51,6 @@ class NeedsInput(Protocol):
     """A change that has to look at its input before it can be applied."""
 
     def fitted_to(self, source: AnySource, earlier: Sequence[Change], run: Run) -> Change: ...
-
-
-@runtime_checkable
-class MayDropRecords(Protocol):
-    """A change after which the input's number of records may not hold."""
-
-    @property
-    def drops_records(self) -> bool: ...
 
 
 def edited_schema(schema: Schema, changes: Iterable[Change]) -> Schema:
@@ -111,7 +107,7 @@ class Job:
     def known_count(self, parts: Parts, log: Log) -> int | None:
         if self.where or self.dedupe or self.learns_schema or (self.changes and log.skips):
             return None
-        if any(isinstance(change, MayDropRecords) and change.drops_records for change in self.changes):
+        if any(change.drops_records for change in self.changes):
             return None
         return self.source.known_count(self.source.parts if parts is None else parts, log)
 

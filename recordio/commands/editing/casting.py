@@ -60,6 +60,7 @@ class TypeChange:
     stored: Schema
 
     calls_user_code = False
+    drops_records = False
     dependencies = ()
 
     def edit_schema(self, schema: Schema) -> Schema:

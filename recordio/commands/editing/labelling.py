@@ -36,6 +36,7 @@ class LabelChange:
     dependencies: Sequence[str]
 
     calls_user_code = False
+    drops_records = False
 
     def edit_schema(self, schema: Schema) -> Schema:
         edited = dict(schema)

@@ -94,6 +94,7 @@ class ImageChange:
     edits: Edits
 
     calls_user_code = False
+    drops_records = False
     dependencies = ()
 
     def edit_schema(self, schema: Schema) -> Schema:

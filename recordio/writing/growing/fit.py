@@ -38,6 +38,7 @@ class Fit:
     learns: bool = False
 
     calls_user_code = False
+    drops_records = False
     dependencies = ()
 
     def fitted_to(self, source: AnySource, earlier: Sequence[Change], run: Run) -> Fit:

@@ -86,7 +86,7 @@ def command(
     run: Run,
     **options: Any,
 ) -> None:
-    """Run the batcher over a source as training would, and report its speed and its slowest stage.
+    """Load batches from a source as training would, and report the speed and the slowest stage.
 
     \b
     Examples:

@@ -27,7 +27,12 @@ if TYPE_CHECKING:
 @skip_option
 @features_option("Print only these features.")
 @where_option
-@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), default="jsonl", help="[default: jsonl]")
+@click.option(
+    "--format",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    default="jsonl",
+    help="How to print the records; a table is the easiest to read.  [default: jsonl]",
+)
 @error_policy
 @threads_option
 @console.quiet_option

@@ -4,12 +4,13 @@ import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from . import console
+from .help import HelpfulCommand
 from .main import _COMPLETION_VARIABLE
 
 _SHELLS = {shell.name: shell for shell in (BashComplete, ZshComplete, FishComplete)}
 
 
-@click.command()
+@click.command(cls=HelpfulCommand)
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @console.quiet_option
 @click.pass_context

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import inspect
+import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from recordio.core.detect import detect_format
 from recordio.core.format import Format
 from recordio.core.input import Input
 from recordio.core.registry import RECORDS, built_in_formats, find_format, is_built_in, plugin_formats
 from recordio.core.source import AnySource, NumbersDiffer
 from recordio.errors import UsageError
-from recordio.run import Run
+from recordio.run import Log, Run
 from recordio.storage import names
 from recordio.text import printable
 from recordio.writing.output import SPLIT_FIELD, Output
@@ -22,6 +25,7 @@ from recordio.writing.protect import check_side_output
 from recordio.writing.steps import Job
 
 from .format_options import as_flag, refuse_clashes, typed_options
+from .help import HelpfulCommand
 from .lazy import LazyGroup
 from .mapping import map_option, write_mapped
 from .options import AnyPath
@@ -31,11 +35,24 @@ if TYPE_CHECKING:
     from recordio.commands.user_function import UserFunction
 
 
+_COMMONEST = "images", "csv", "jsonl", "parquet"  # listed first in the help
+
+
 class _Converters(LazyGroup):
+    heading = "Formats"
+
     def summaries(self) -> Mapping[str, str]:
         plugins, broken = plugin_formats()
         known = {each.name: each.summary for each in (*built_in_formats(), *plugins) if _has_converter(each)}
+        known = {name: known[name] for name in _COMMONEST} | known
         return known | {name: "Not usable; see below." for name in broken if name not in known}
+
+    def advice(self, word: str) -> str | None:
+        if not os.path.exists(word):
+            return super().advice(word)
+        if (format := detect_format([word], (), Log())) and not _has_converter(format):
+            return "It is TFRecord already; `recordio export` writes other formats."
+        return f"The format comes first: recordio convert {format.name if format else 'FORMAT'} {shlex.quote(word)}"
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for error in plugin_formats()[1].values():
@@ -58,9 +75,9 @@ def _has_converter(format: Format) -> bool:
     return bool(format.source) and format.name != RECORDS
 
 
-@click.group(cls=_Converters)
+@click.group(cls=_Converters, subcommand_metavar="FORMAT SRC... -o OUT")
 def command() -> None:
-    """Make TFRecord files of Examples from another format.
+    """Make TFRecord files of Examples from another format. Each format has its own --help.
 
     \b
     Examples:
@@ -71,7 +88,9 @@ def command() -> None:
 
 
 def _converter_of(format: Format) -> click.Command:
-    @click.command(format.name, help=inspect.cleandoc(format.description or format.summary), short_help=format.summary)
+    description = inspect.cleandoc(format.description or format.summary)
+
+    @click.command(format.name, HelpfulCommand, help=description, short_help=format.summary)
     @map_option
     @converter
     def convert(sources: str | tuple[str, ...], function: UserFunction | None, writing: Writing, run: Run) -> None:

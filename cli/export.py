@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     type=FormatName("sink", but=RECORDS),
     metavar="FORMAT",
     help="images, coco, voc, yolo, csv, jsonl, parquet, npz, webdataset, arrayrecord or a plugin's."
-    "  [default: told from OUT's name]",
+    "  [default: from OUT's ending]",
 )
 @where_option
 @features_option("Write only these features.")

@@ -8,12 +8,13 @@ from recordio.run import Run
 from recordio.text import plural
 
 from . import console
+from .help import HelpfulCommand
 from .inputs import record_inputs, records_input
 from .options import chosen_threads, json_option, no_sync_option, output_option, refuse_json_beside, threads_option
 from .progress import progress
 
 
-@click.command()
+@click.command(cls=HelpfulCommand)
 @record_inputs
 @output_option("Write one file's index here; - is stdout.")
 @no_sync_option

@@ -22,6 +22,7 @@ from recordio.text import flag_of
 
 from . import console
 from .format_options import FormatName, as_flag, declaration, typed_options, with_flags
+from .help import HelpfulCommand
 from .options import Decorator, Function, paths_argument, stacked
 from .progress import progress
 
@@ -48,7 +49,7 @@ record_inputs = stacked(
 )
 
 
-class InputCommand(click.Command):
+class InputCommand(HelpfulCommand):
     """Takes any format's flags. They mean something only once the format is known, and so are parsed then."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:

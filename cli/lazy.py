@@ -14,9 +14,16 @@ ARGUMENTS = "recordio.arguments"  # the key in a context's `meta` of what follow
 class LazyGroup(click.Group):
     """A subclass defines `summaries` and `get_command`."""
 
+    heading = "Commands"
+
     def summaries(self) -> Mapping[str, str]:
         """A line of help for each command."""
         raise NotImplementedError
+
+    def advice(self, word: str) -> str | None:
+        """For a word that names no command."""
+        close = closest(word, self.summaries())
+        return close and f"Did you mean {close!r}?"
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.summaries())
@@ -25,11 +32,10 @@ class LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not args[0].startswith("-") and not ctx.resilient_parsing and not self.get_command(ctx, args[0]):
-            close = closest(args[0], self.summaries())
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {close!r}?" if close else ""))
+            ctx.fail(f"No such command {args[0]!r}. {self.advice(args[0]) or ''}".rstrip())
         ctx.meta[ARGUMENTS] = args[1:]
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
+        with formatter.section(self.heading):
             formatter.write_dl(list(self.summaries().items()))

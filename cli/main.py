@@ -31,9 +31,16 @@ COMMANDS = {
     "rewrite": "Merge, reshard, shuffle, recompress, filter and edit.",
     "split": "Divide records into train, validation and test sets.",
     "index": "Write index files for random access.",
-    "export": "Write records as images, CSV, JSON Lines, Parquet or npz.",
-    "bench": "Measure the batcher, and name its slowest stage.",
+    "export": "Write records as images, CSV, Parquet and other formats.",
+    "bench": "Measure how fast batches load, and name the slowest stage.",
     "completion": "Print the script that completes commands in your shell.",
+}
+# What other tools call these jobs.
+_OTHER_NAMES = {
+    "cat": ("head", "print", "dump", "show"),
+    "inspect": ("info", "stats", "schema", "describe"),
+    "verify": ("check", "validate"),
+    "rewrite": ("merge", "concat", "shuffle", "shard", "filter"),
 }
 
 
@@ -53,6 +60,10 @@ def _print_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None
 class _Commands(LazyGroup):
     def summaries(self) -> dict[str, str]:
         return COMMANDS
+
+    def advice(self, word: str) -> str | None:
+        meant = next((name for name, others in _OTHER_NAMES.items() if word in others), None)
+        return f"Did you mean {meant!r}?" if meant else super().advice(word)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -35,7 +35,7 @@ map_option = click.option(
     multiple=True,
     callback=_imported,
     metavar="MODULE:FUNCTION",
-    help="Replace each record by this Python function's result; None drops it.",
+    help="Replace each record by this Python function's result; None drops it. Text arrives as bytes.",
 )
 
 

@@ -11,12 +11,13 @@ from recordio.writing.protect import refuse_replacing, replaced_by
 from recordio.writing.steps import Job
 
 from . import console
+from .help import HelpfulCommand
 from .inputs import record_inputs, records_input
 from .options import chosen_threads
 from .writing import Writing, record_outputs
 
 
-@click.command()
+@click.command(cls=HelpfulCommand)
 @record_inputs
 @record_outputs
 @console.quiet_option

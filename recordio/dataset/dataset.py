@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from ..engine import thread_count
 from ..errors import UsageError
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE
 from ..records.inputs import Path, Paths
+from .arguments import at_least, check_function
 from .features import Wanted
 from .iterator import DatasetIterator
 from .labels import label_names_of
@@ -52,6 +52,8 @@ class Dataset:
     """
 
     def __init__(self, pipeline: Pipeline) -> None:
+        if not isinstance(pipeline, Pipeline):
+            raise UsageError("a Dataset is not made by calling the class", hint="use Dataset.open or a from_ method")
         self._pipeline = pipeline
         self._step = pipeline.step
         self._passes = 0
@@ -125,7 +127,7 @@ class Dataset:
         if not isinstance(datasets, Sequence) or not all(isinstance(each, Dataset) for each in datasets):
             raise UsageError("mix takes a list of Datasets")
         pairs = [pair for pair in zip(datasets, checked_weights(weights, len(datasets)), strict=True) if pair[1]]
-        mix = partial(Mix, weights=tuple(weight for _, weight in pairs), seed=_at_least(0, seed, "seed"))
+        mix = partial(Mix, weights=tuple(weight for _, weight in pairs), seed=at_least(0, seed, "seed"))
         pipeline = Pipeline.combining(mix, *(each._pipeline for each, _ in pairs), keeps_elements=True)
         label_names_of(pipeline.sources)  # refuses sets whose class ids mean different things
         return cls(pipeline)
@@ -141,22 +143,25 @@ class Dataset:
 
     def map(self, function: Callable[[Any], Any], threads: int | None = None) -> Dataset:
         """Replace each element by the function's result. Calls run on threads; results stay in order."""
+        check_function(function, "map", "element")
         threads = thread_count(self._pipeline.threads if threads is None else threads)
         return self._then(Map(self._pipeline.decoded(), function, threads), has_decoded=True)
 
     def random_map(self, function: Callable[[Any, Generator], Any], seed: int = 0) -> Dataset:
         """`map` with `function(element, rng)`. The NumPy Generator follows from the seed, epoch and position alone."""
-        step = RandomMap(self._pipeline.decoded(), function, self._pipeline.threads, _at_least(0, seed, "seed"))
+        check_function(function, "random_map", "element", "rng")
+        step = RandomMap(self._pipeline.decoded(), function, self._pipeline.threads, at_least(0, seed, "seed"))
         return self._then(step, has_decoded=True)
 
     def augment(self, *transforms: ImageTransform, seed: int = 0) -> Dataset:
         """Apply `recordio.transforms` to each record's image, and to its masks and boxes with it, as it is decoded."""
         from .augmenting import augmented
 
-        return type(self)(augmented(self._pipeline, transforms, _at_least(0, seed, "seed")))
+        return type(self)(augmented(self._pipeline, transforms, at_least(0, seed, "seed")))
 
     def filter(self, predicate: Callable[[Any], Any]) -> Dataset:
         """Keep the elements for which the predicate is true."""
+        check_function(predicate, "filter", "element")
         return self._then(Filter(self._pipeline.decoded(), predicate), has_decoded=True)
 
     def shuffle(
@@ -171,26 +176,28 @@ class Dataset:
 
         A set that can't be read at random where it lies is first copied: for good if `cache` names a folder.
         """
-        seed, folder = _at_least(0, seed, "seed"), cache_folder(cache, cache_size)
+        seed, folder = at_least(0, seed, "seed"), cache_folder(cache, cache_size)
         if buffer_size is None:
             return self._then(shuffled(self._step, seed, self._pipeline.new_run(), folder))
+        if buffer_size is True:
+            raise UsageError("True would be a buffer of one record, which shuffles nothing", hint="call shuffle()")
         if folder:
             raise UsageError("a shuffle with a buffer streams the files, and has no cache", hint="drop buffer_size")
-        return self._then(Shuffle(self._step, _at_least(1, buffer_size, "buffer_size"), seed))
+        return self._then(Shuffle(self._step, at_least(1, buffer_size, "buffer_size"), seed))
 
     def repeat(self, count: int | None = None) -> Dataset:
         """Go over the elements `count` times, or for ever."""
-        return self._then(Repeat(self._step, None if count in (None, -1) else _at_least(0, count, "count")))
+        return self._then(Repeat(self._step, None if count in (None, -1) else at_least(0, count, "count")))
 
     def batch(self, size: int, drop_remainder: bool = False, *, pad: bool = False) -> Dataset:
         """Stack elements. Ragged features and feature lists are padded; with `pad`, so is all that is uneven."""
-        return type(self)(self._pipeline.batched(_at_least(1, size, "size"), drop_remainder, pad))
+        return type(self)(self._pipeline.batched(at_least(1, size, "size"), drop_remainder, pad))
 
     def batch_by_length(
         self, size: int, feature: str, drop_remainder: bool = False, *, window: int = 64, seed: int = 0
     ) -> Dataset:
         """As `batch` with padding, but of elements whose `feature` has a like length, among `window` batches."""
-        sizes = _at_least(1, size, "size"), feature, _at_least(1, window, "window"), _at_least(0, seed, "seed")
+        sizes = at_least(1, size, "size"), feature, at_least(1, window, "window"), at_least(0, seed, "seed")
         pipeline = self._unbatched("batch_by_length")
         step = BatchByLength(pipeline.decoded(), *sizes, drop_remainder, Collator(pipeline.pad_values, True))
         return type(self)(replace(pipeline.then(step, has_decoded=True), is_batched=True))
@@ -203,7 +210,7 @@ class Dataset:
         if too_long not in ("fail", "split", "truncate"):
             raise UsageError(f"too_long must be 'fail', 'split' or 'truncate', not {too_long!r}")
         pipeline = self._unbatched("pack")
-        step = Pack(pipeline.decoded(), _at_least(1, length, "length"), too_long, pipeline.pad_values)
+        step = Pack(pipeline.decoded(), at_least(1, length, "length"), too_long, pipeline.pad_values)
         return type(self)(replace(pipeline.then(step, has_decoded=True), pads_all=True))
 
     def _unbatched(self, method: str) -> Pipeline:
@@ -213,21 +220,21 @@ class Dataset:
 
     def take(self, count: int) -> Dataset:
         """Only the first `count` elements."""
-        return self._then(Take(self._step, _at_least(0, count, "count")))
+        return self._then(Take(self._step, at_least(0, count, "count")))
 
     def skip(self, count: int) -> Dataset:
         """All but the first `count` elements."""
-        return self._then(Skip(self._step, _at_least(0, count, "count")))
+        return self._then(Skip(self._step, at_least(0, count, "count")))
 
     def shard(self, count: int, index: int) -> Dataset:
         """The elements whose position, modulo `count`, is `index`."""
-        if _at_least(0, index, "index") >= _at_least(1, count, "count"):
+        if at_least(0, index, "index") >= at_least(1, count, "count"):
             raise UsageError(f"the index of a shard must be below their count, {count}, not {index}")
         return self._then(Shard(self._step, int(count), int(index)))
 
     def prefetch(self, capacity: int = 2) -> Dataset:
         """Prepare up to `capacity` elements ahead, on a thread."""
-        capacity = _at_least(1, capacity, "capacity")
+        capacity = at_least(1, capacity, "capacity")
         piece = 1 if self._pipeline.is_batched else max(capacity // _PREFETCH_PIECES, 1)
         return self._then(Prefetch(self._pipeline.decoded(), capacity, piece), has_decoded=True)
 
@@ -322,9 +329,3 @@ def _open(
     run = warning_log(on_error, max_errors, threads)
     origin = source_origin(Input.of(paths, format, options, run), features, feature_lists, run, full_schema)
     return Dataset(Pipeline.of_source(origin, threads, run))
-
-
-def _at_least(least: int, value: Any, name: str) -> int:
-    if not hasattr(value, "__index__") or value < least:
-        raise UsageError(f"{name} must be a whole number from {least}, not {value!r}")
-    return operator.index(value)

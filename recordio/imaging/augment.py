@@ -159,6 +159,8 @@ def _checked_chain(transforms: Sequence[ImageTransform]) -> tuple[ImageTransform
             name = f"{type(transform).__module__}.{type(transform).__name__}"
             is_class = isinstance(transform, type) and issubclass(transform, ImageTransform)
             hint = "call it to make one" if is_class else f"it is a {name}; pass each transform as its own argument"
+            if callable(transform) and not is_class:
+                hint = f"it is a {name}; map and random_map take any function"
             raise UsageError(f"{transform!r} is not one of recordio.transforms", hint=hint)
     if len(transforms) > _MAX_TRANSFORMS:
         raise UsageError(f"a chain has at most {_MAX_TRANSFORMS} transforms, not {len(transforms)}")

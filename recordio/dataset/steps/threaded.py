@@ -18,6 +18,7 @@ from .step import Pass, SingleInputStep, Stream, Transform
 # Enough to repay handing work to a thread, few enough to spread a short stream and to stop promptly.
 _CALLS_PER_TASK = 32
 _KEPT_PER_CHECKPOINT = 1024
+_DROPPED_BEFORE_WARNING = 100_000  # after `repeat()`, the input has no end to wait for
 
 
 def _call_on_each(function: Callable[[Any], Any], block: Block, log: Run) -> tuple[Block, list[Any]]:
@@ -58,6 +59,13 @@ class Map(Transform):
         return ordered_map(work, in_pieces(blocks, _CALLS_PER_TASK), self.threads, times=run.times["map"])
 
 
+def _warn_if_text(dropped: Block, log: Run) -> None:
+    """Python compares bytes with a str without complaint, and never finds them equal."""
+    element = next(iter(dropped.elements()))
+    if isinstance(element, dict) and any(isinstance(value, bytes) for value in dict.values(element)):
+        log.warn('filter has kept nothing so far; if it tests text, note that text is bytes: b"cat", not "cat"')
+
+
 @dataclass(frozen=True)
 class Filter(SingleInputStep):
     predicate: Callable[[Any], Any]
@@ -69,18 +77,22 @@ class Filter(SingleInputStep):
             yield from sliced(kept, skip - given)
 
     def _kept(self, blocks: Iterator[Block], run: Pass, given: int, taken: int) -> Stream:
-        def work(block: Block) -> tuple[int, Block]:
+        def work(block: Block) -> tuple[Block, Block]:
             called, results = _call_on_each(lambda element: bool(self.predicate(element)), block, run.log)
-            return len(block), called[np.flatnonzero(results)]
+            return block, called[np.flatnonzero(results)]
 
-        pieces, marked = in_pieces(blocks, _CALLS_PER_TASK), given
+        pieces, marked, tested = in_pieces(blocks, _CALLS_PER_TASK), given, None
         with closing(ordered_map(work, pieces, run.threads, times=run.times["filter"])) as results:
-            for count, block in results:
-                given, taken = given + len(block), taken + count
+            for tested, block in results:
+                given, taken = given + len(block), taken + len(tested)
+                if not given and taken - len(tested) < _DROPPED_BEFORE_WARNING <= taken:
+                    _warn_if_text(tested, run.log)
                 # A checkpoint holds for one order of the files, and a mix may read this step in another too.
                 if given - marked >= _KEPT_PER_CHECKPOINT and not run.file_seed:
                     run.checkpoints.add(self, run.epoch_number, marked := given, taken)
                 yield block
+        if not given and tested:
+            _warn_if_text(tested, run.log)
 
     def fingerprint(self) -> list[object]:
         return [*self.upstream.fingerprint(), ["filter"]]

@@ -18,10 +18,11 @@ from ..storage.staging import StagingArea
 from ..storage.system import if_supported
 from ..text import option
 from . import depfile
+from .cautions import warn_of_forgotten_append, warn_of_other_class_ids
 from .local import stage_locally
 from .losses import note_lost_meaning
 from .output import Output
-from .protect import check_overlap, check_side_output
+from .protect import check_overlap, check_side_output, refuse_replacing_other_format
 from .publish import Addition, PendingSet, Publication, SideFile
 from .steps import Job, Staged, refuse_empty
 
@@ -66,7 +67,11 @@ def write_jobs(
         written = [_summary(*each, run) for each in zip(jobs, staged, additions, strict=True)]
         extras = _tfds_files(jobs, staged, additions, stack, run) if jobs[0].output.tfds else [{} for _ in jobs]
         for job, each, extra in zip(originals, staged, extras, strict=True):
-            extra |= _kept_ledger(job, each)
+            if _is_in_place(job):
+                extra |= _kept_ledger(job.output, each)
+            else:
+                warn_of_forgotten_append(job.output, run)
+            warn_of_other_class_ids(each.schema, job.output, [other.output.path for other in jobs], run)
         if depfile_path:
             side_files[depfile_path] = b"\n".join(map(_make_rules, originals, written))
         change = Publication()
@@ -94,6 +99,7 @@ def _check(job: Job, depfile_path: str | None, run: Run) -> None:
         depfile.check_target(output.make_target(1))
         check_side_output(depfile_path, job.source, output)
     check_overlap(job.source, output, run)
+    refuse_replacing_other_format(output)
     if output.misleading_name:
         run.warn(output.misleading_name)
 
@@ -111,18 +117,20 @@ def _summary(job: Job, staged: Staged, addition: Addition | None, run: Run) -> W
     return Written(job.output, job.output.file_paths(len(shards), len(kept)), records, size, files, kept)
 
 
-def _kept_ledger(job: Job, staged: Staged) -> dict[str, bytes]:
+def _is_in_place(job: Job) -> bool:
+    manifests = {part.manifest_path for part in job.source.parts if isinstance(part, RecordFile)}
+    read = {system.realpath(job.source.snapshot.from_here(each)) for each in manifests if each}
+    return system.realpath(names.manifest_path(job.output.path)) in read
+
+
+def _kept_ledger(output: Output, staged: Staged) -> dict[str, bytes]:
     """A set that is rewritten in place still has the inputs that were appended to it."""
-    output, read = job.output, {part.manifest_path for part in job.source.parts if isinstance(part, RecordFile)}
-    own = names.manifest_path(output.path)
-    is_in_place = system.realpath(own) in {
-        system.realpath(job.source.snapshot.from_here(each)) for each in read if each
-    }
-    if output.append or not output.has_manifest or not is_in_place:
+    if output.append or not output.has_manifest:
         return {}
     from .growing.ledger import load_ledger
 
-    ledger = load_ledger(output.path, (shard.sha256 for shard in load_manifest(own).shards))
+    manifest = load_manifest(names.manifest_path(output.path))
+    ledger = load_ledger(output.path, (shard.sha256 for shard in manifest.shards))
     name = names.ledger_path(os.path.basename(output.path))
     return {name: ledger.to_bytes(shard.sha256 for shard in staged.shards)} if ledger else {}
 

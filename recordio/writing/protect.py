@@ -9,14 +9,15 @@ from dataclasses import replace
 
 from ..core.source import AnySource
 from ..errors import UsageError, storage_errors
+from ..records.compression import SNIFF_SIZE, starts_with_record
 from ..records.inputs import RecordFile
 from ..records.reader import codec_of
 from ..run import Run
-from ..storage import STANDARD_STREAM, is_url, local_status, names, system
+from ..storage import STANDARD_STREAM, is_url, local_status, names, read_head, system
 from ..storage.atomic import standard_output
 from ..storage.staging import files_of_set
 from ..text import option
-from .output import Output
+from .output import Output, format_of_output
 
 
 def replaced_by(output: Output) -> list[str]:
@@ -32,6 +33,16 @@ def refuse_replacing(inputs: Iterable[str], outputs: Iterable[str]) -> None:
     for path in inputs if replaced else ():
         if _identity(path, standard_stream=0) in replaced:
             raise UsageError("the output would replace this input", path, "write under another name")
+
+
+def refuse_replacing_other_format(output: Output) -> None:
+    """In `-o *.csv`, the shell makes the first input the output."""
+    path = output.path
+    if not output.is_records or output.is_sharded or output.is_stream or not os.path.isfile(path):
+        return
+    if (format := format_of_output(path)) and (head := read_head(path, SNIFF_SIZE)) and not starts_with_record(head):
+        hint = "name the output like NAME.tfrecords, or delete this file first"
+        raise UsageError(f"the output is TFRecord, and would replace this {format.name} file", path, hint)
 
 
 def check_side_output(path: str, source: AnySource, output: Output) -> None:

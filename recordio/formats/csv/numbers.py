@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -139,3 +140,8 @@ def _read_odd(cells: Cells, whole: bool, stated: bool) -> ParsedNumbers:
         present = spellings(cells) & int(allowed) != 0
     bare = pc.replace_substring_regex(filtered(texts, present), _DECORATION if whole else r"^\+", "")
     return ParsedNumbers(_cast(bare, whole), present, ~present & ~matches(texts, _MISSING))
+
+
+def marks_missing(text: str) -> bool:
+    """Whether this text would be a missing value in a column of numbers."""
+    return bool(text and re.fullmatch(_MISSING, text))

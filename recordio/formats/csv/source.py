@@ -36,6 +36,7 @@ from .blocks import MAX_ROW_SIZE, RowBlock, cut_blocks, report
 from .decoder import Decoder
 from .inference import ColumnTypes, TypeInference
 from .layout import CsvHeader, refuse_title_above
+from .numbers import marks_missing
 from .options import CsvOptions, checked_delimiter
 from .table import Table
 
@@ -236,7 +237,10 @@ class CsvSource(Source[InputFile, RowBlock]):
             return labeller.distinct(column, table.place)
 
         found = self._each_table(distinct, "finding classes", log)
-        return labeller.Labeller(found, self.options.label_map, self.parts[0].path)
+        classes = labeller.Labeller(found, self.options.label_map, self.parts[0].path)
+        for name in () if self.options.label_map else filter(marks_missing, classes.info.label_names or ()):
+            classes.notes.append(f"{name!r} is a class of {label!r}; if it means no label, use {option('na', [name])}")
+        return classes
 
     def decode(self, chunk: RowBlock, log: Log, names: Names = None) -> Batch:
         numbers = self._positions(chunk.layout, None if names is None else set(names))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import statistics
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from itertools import groupby
@@ -20,6 +21,9 @@ from .tiles import Gallery, Tile
 # Images up to this side are kept exactly, and enlarged as square pixels.
 _ICON_SIDE = 128
 _MASK_FRAME = (320, 320)
+_NAME_WIDTH, _NAME_HEIGHT = 0.2, 0.09  # a box's name, roughly, as fractions of the image
+_MOST_NAMES_STACKED = 2
+_MOST_BOXES_COMPARED = 12
 
 
 def html_page(gallery: Gallery) -> bytes:
@@ -58,7 +62,9 @@ def _figure(tile: Tile, caption: str, colours: dict[str, Colour], frame_aspect: 
     layers = [f'<img class="{"icon" if is_icon else "photo"}" alt="record {tile.number}" src="{url}">']
     if mask := mask_layer(tile, fitted(tile.thumbnail.size, _MASK_FRAME)):
         layers.append(f'<img class="mask" alt="" src="{_data_url(mask, "png")}">')
-    layers += [_box(box, colours[box.name]) for box in tile.boxes]
+    for number, box in enumerate(tile.boxes):
+        earlier = tile.boxes[max(number - _MOST_BOXES_COMPARED, 0) : number]
+        layers.append(_box(box, colours[box.name], _neighbours(box, earlier)))
     layers += [_point(point, colours[point.name]) for point in tile.keypoints]
     stretch = tile.thumbnail.width / tile.thumbnail.height / frame_aspect
     extent = f"width:{min(stretch, 1):.3%};height:{min(1 / stretch, 1):.3%}"
@@ -72,11 +78,20 @@ def _figure(tile: Tile, caption: str, colours: dict[str, Colour], frame_aspect: 
     )
 
 
-def _box(box: LabelledBox, colour: Colour) -> str:
+def _neighbours(box: LabelledBox, earlier: Sequence[LabelledBox]) -> int:
+    """How many names are already where this box's would go. Boxes often share a corner."""
+    return sum(
+        bool(each.name) and abs(each.ymin - box.ymin) < _NAME_HEIGHT and abs(each.xmin - box.xmin) < _NAME_WIDTH
+        for each in earlier
+    )
+
+
+def _box(box: LabelledBox, colour: Colour, neighbours: int) -> str:
     left, top, right, bottom = clipped(box)
     extent = f"left:{left:.2%};top:{top:.2%};width:{right - left:.2%};height:{bottom - top:.2%}"
     name = f"<span>{escape(printable(box.name))}</span>" if box.name else ""
     sides = " high" * (top < 0.12) + " far" * (left > 0.6)
+    extent += f";--row:{min(neighbours, _MOST_NAMES_STACKED)}" if neighbours else ""
     return f'<div class="box{sides}" style="{extent};{_tint(colour)}">{name}</div>'
 
 

@@ -232,3 +232,11 @@ def test_corpus(cli, entry):
         assert len(result.json["pictures"]) == min(4, entry["records"]) and Image.open("sheet.png").width > 500
     else:
         assert re.search("hold no images|is not an Example", result.err) and not os.listdir()
+
+
+def test_the_names_of_boxes_that_share_a_corner_are_stacked_on_the_page(cli):
+    corners = {"xmin": [0.1, 0.12, 0.7], "ymin": [0.5, 0.5, 0.5], "xmax": [0.9] * 3, "ymax": [0.9] * 3}
+    record = {f"image/object/bbox/{key}": values for key, values in corners.items()}
+    record |= {"image/encoded": png(np.zeros((50, 50, 3))), "image/object/class/text": ["a", "b", "c"]}
+    cli("view", write_examples("a.tfrecords", [record]), "-o", "page.html")
+    assert re.findall(r"--row:(\d)[^>]*><span>(\w)", Path("page.html").read_text("utf-8")) == [("1", "b")]

@@ -96,7 +96,8 @@ def command(
     new = _input(files, run, flags) if isinstance(old, Input) else flags.input(files, run)
     flags.refuse_others()
     with progress(run):
-        inspection = inspect_records(new, run, sample, [] if new.is_records and against else flags.as_typed())
+        typed = [] if new.is_records and against else flags.as_typed()
+        inspection = inspect_records(new, run, sample, typed, in_full=as_json or bool(against))
         if isinstance(old, Input):
             old = baseline_of(old, run, sample)
     if spec:
@@ -104,7 +105,7 @@ def command(
         for fault in inspection.input_faults:
             console.note(fault.headline)
         return
-    document = report(inspection, distributions=as_json or bool(against))
+    document = report(inspection)
     if old:
         add_changes(document, inspection, old, MAX_DRIFT if max_drift is None else max_drift)
     waive(document, set(chain(*ignore)))

@@ -70,6 +70,9 @@ def _fit(text: str, width: int) -> str:
 
 
 def _flow(pieces: list[str], width: int, separator: str) -> list[str]:
+    # No character is wider than two cells.
+    if pieces and 2 * len(whole := separator.join(pieces)) <= width:
+        return [whole]
     lines: list[str] = []
     for piece in pieces:
         room = width - cell_len(lines[-1] + separator) if lines else 0

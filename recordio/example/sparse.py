@@ -29,6 +29,14 @@ class SparseColumn(NamedTuple):
     rows: Array
     column: Column  # with one row for each of `rows`
 
+    @property
+    def first_missing(self) -> int:
+        """The first record that lacks a value."""
+        if self.rows[0]:
+            return 0
+        present = self.rows[self.column.present]
+        return int(np.count_nonzero(present == np.arange(len(present))))
+
     def batch(self, name: str, frames: Frames) -> Batch:
         """Of this column alone, and only of the records that have it."""
         rows, place = self.rows, frames.place

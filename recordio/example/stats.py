@@ -61,7 +61,7 @@ class FeatureSurvey:
             return cls(None, not rows, 0, 0)
         lengths = lengths if cells == rows else lengths[present]
         items, first = int(column.offsets[rows]), place(int(present.argmax()))
-        longest = int(lengths.max())
+        longest = int(lengths[lengths.argmax()])  # much faster than `max` on a short column
         shortest = longest if longest * cells == items else int(lengths.min())
         return cls(column.kind, cells == rows, shortest, longest, False, cells, items, first)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,16 +31,15 @@ _MAX_UNNAMED_CLASSES = 100
 _SAVED_CATEGORIES = 20
 
 
-def report(inspection: Inspection, distributions: bool = True) -> Document:
-    """The `distributions` are only for a later comparison."""
+def report(inspection: Inspection) -> Document:
     findings = list(map(finding_document, find_all(inspection)))
-    return describe(inspection, distributions) | {"findings": findings, "ignored": [], "against": None}
+    return describe(inspection) | {"findings": findings, "ignored": [], "against": None}
 
 
-def describe(inspection: Inspection, distributions: bool = True) -> Document:
+def describe(inspection: Inspection) -> Document:
     profile, sizes = inspection.profile, [read.file.size for read in inspection.files]
     total_size = sum(feature.size for feature in profile.features.values())
-    described = {key: _feature(inspection, key, total_size, distributions) for key in sorted(profile.features)}
+    described = {key: _feature(inspection, key, total_size) for key in sorted(profile.features)}
     return {
         "version": REPORT_VERSION,
         "records": inspection.records,
@@ -85,13 +84,14 @@ def plain(value: Any) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def _plain_numbers(numbers: Iterable[Any], info: FeatureInfo | None) -> list[Any]:
-    return list(numbers if info and info.dtype == "float64" else map(plain, numbers))
+def _plain_numbers(numbers: Sequence[Any], info: FeatureInfo | None) -> list[Any]:
+    is_narrow = len(numbers) and isinstance(numbers[0], float) and not (info and info.dtype == "float64")
+    return list(map(plain, numbers) if is_narrow else numbers)
 
 
-def _feature(inspection: Inspection, key: Key, total_size: int, distributions: bool) -> Document:
+def _feature(inspection: Inspection, key: Key, total_size: int) -> Document:
     feature, info = inspection.profile.features[key], inspection.info(key)
-    values = feature.values
+    values, in_full = feature.values, inspection.profile.has_samples
     document: Document = {
         "kind": values.kind if values else None,
         "present": feature.present,
@@ -113,8 +113,10 @@ def _feature(inspection: Inspection, key: Key, total_size: int, distributions: b
             document["content"] = _content(key.name, values, info)
         if values.kind != "bytes" or array_dtype(info) is not None:
             document |= _numbers(values, info)
-        document |= _distinct(key.name, values, info)
-    if values and distributions:
+        # Of other numbers, the table shows only the histogram.
+        if in_full or values.kind == "bytes" or is_label(key.name, info):
+            document |= _distinct(key.name, values, info)
+    if values and in_full:
         document["distribution"] = _distribution(document, values, info)
     return document
 
@@ -138,16 +140,17 @@ def _distribution(feature: Document, values: Values, info: FeatureInfo | None) -
 
 def _numbers(values: Values, info: FeatureInfo | None) -> Document:
     numbers = values.numbers
-    low, high = _plain_numbers(numbers.span or (None, None), info)
-    are_times = info and is_time(info.logical) and numbers.span
     edges, counts = numbers.histogram(HISTOGRAM_BINS)
+    edges = _plain_numbers(edges, info)
+    low, high = (edges[0], edges[-1]) if edges else (None, None)
+    are_times = info and is_time(info.logical) and numbers.span
     return {
         "min": low,
         "max": high,
         "mean": numbers.total / numbers.count if numbers.count and math.isfinite(numbers.total) else None,
-        "nans": numbers.nans,
-        "infinities": numbers.infinities,
-        "histogram": {"edges": _plain_numbers(edges, info), "counts": counts},
+        "nans": values.nans,
+        "infinities": values.infinities,
+        "histogram": {"edges": edges, "counts": counts},
     } | ({"times": {"min": number_text(low, info), "max": number_text(high, info)}} if are_times else {})
 
 

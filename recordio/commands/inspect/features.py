@@ -1,4 +1,4 @@
-"""The statistics of one feature."""
+"""The statistics of each feature."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,21 +14,22 @@ import numpy as np
 from ...errors import Locator, Place
 from ...example.columns import Array, Batch, Column, ListColumn
 from ...example.logical import array_dtype, unpacked
-from ...example.schema import FeatureInfo, Kind
+from ...example.schema import FeatureInfo, Kind, Schema
 from ...example.stats import FeatureSurvey, ValueRange, step_locator, union
 from ...guess.base64_images import base64_images
 from ...guess.names import is_label, is_mask, is_pixels_name
 from ...guess.raw_shapes import PixelGuess, guess_pixels, likely_image_shapes
 from ...guess.stated_shapes import StatedShapes, stated_shapes
 from .contents import BASE64_PIXELS, Contents
-from .numbers import Numbers, varint_bytes
+from .numbers import Numbers, matrices, stored_sizes
 from .repeats import Fingerprints
 from .samples import MAX_TEXT_SIZE, ValueSample
-from .tallies import ChangeCount, MatchCounts, Tally, rows_of
+from .tallies import ChangeCount, MatchCounts, Tally, count_rows, rows_of
 
 MAX_CLASSES = 50_000
 MAX_DISTINCT: dict[Kind, int] = {"bytes": 1000, "float": 256, "int64": 256}
 _SAMPLED_IMAGES = 16
+_NO_CHANGES, _NO_SAMPLE = ChangeCount(), ValueSample()
 
 
 class Key(NamedTuple):
@@ -39,14 +41,16 @@ class Key(NamedTuple):
 class Values(FeatureSurvey):
     """Statistics of the values in a feature's cells of one kind."""
 
-    distinct: Tally = field(default_factory=lambda: Tally(0, None))
+    distinct: Tally = field(init=False)
     size: int = 0
     numbers: Numbers = field(default_factory=Numbers)
+    nans: int = 0
+    infinities: int = 0
     layout: PixelGuess | None = None
     shaped_by: tuple[str, ...] = ()
     guessed_dtype: str | None = None
-    order: ChangeCount = field(default_factory=ChangeCount)
-    sample: ValueSample = field(default_factory=ValueSample)
+    order: ChangeCount = _NO_CHANGES
+    sample: ValueSample = _NO_SAMPLE
     in_steps: bool = False
     empty: int = 0  # cells without a value
     fingerprints: list[Fingerprints] = field(default_factory=list)
@@ -63,15 +67,17 @@ class Values(FeatureSurvey):
         if self.kind == "bytes":
             self.contents.merge(later.contents)
         self.numbers.merge(later.numbers)
+        self.nans += later.nans
+        self.infinities += later.infinities
         self.layout = self.layout or later.layout
         self.shaped_by = self.shaped_by or later.shaped_by
         self.guessed_dtype = self.guessed_dtype or later.guessed_dtype
-        self.order.merge(later.order)
+        self.order = self.order.merged(later.order)
         self.sample = self.sample.merged(later.sample)
         self.fingerprints += later.fingerprints
 
 
-@dataclass
+@dataclass(slots=True)
 class FeatureProfile:
     present: int = 0
     size: int = 0  # of its keys and values
@@ -84,7 +90,7 @@ class FeatureProfile:
     @property
     def values(self) -> Values | None:
         """The values of its most common kind."""
-        return max(self.by_kind.values(), key=lambda values: values.cells, default=None)
+        return max(self.by_kind.values(), key=attrgetter("cells"), default=None)
 
     def merge(self, later: FeatureProfile) -> None:
         self.present += later.present
@@ -103,17 +109,35 @@ class BatchContext(NamedTuple):
 
     batch: Batch
     shape_columns: Mapping[str, Column]
-    sample_keys: Array
+    sample_keys: Array | None  # None if no values are sampled
     label_name: str | None
 
 
-def profile_feature(
-    context: BatchContext,
-    key: Key,
-    info: FeatureInfo | None,
-    earlier: FeatureProfile | None,
+class _Finite(NamedTuple):
+    """A feature's finite numbers, which wait to be summarized with those of the others."""
+
+    feature: FeatureProfile
+    values: Values
+    numbers: Array
+
+
+def profile_features(
+    contexts: Mapping[Key, BatchContext], schema: Schema, earlier: Mapping[Key, FeatureProfile]
+) -> dict[Key, FeatureProfile]:
+    """`earlier` covers some previous records, and only saves work that merging would discard."""
+    waiting: list[_Finite] = []
+    features = {
+        key: _profile(context, key, None if key.is_list else schema.get(key.name), earlier.get(key), waiting)
+        for key, context in contexts.items()
+    }
+    for indices, matrix in matrices([each.numbers for each in waiting]):
+        _add_numbers([waiting[index] for index in indices], matrix)
+    return features
+
+
+def _profile(
+    context: BatchContext, key: Key, info: FeatureInfo | None, earlier: FeatureProfile | None, waiting: list[_Finite]
 ) -> FeatureProfile:
-    """Profile one batch. `earlier` covers some previous records, and only saves work that merging would discard."""
     batch, numbers = context.batch, context.shape_columns
     stored: Column | ListColumn = batch.feature_lists[key.name] if key.is_list else batch.columns[key.name]
     feature = FeatureProfile(int(np.count_nonzero(stored.present)))
@@ -133,7 +157,9 @@ def profile_feature(
     known = earlier.by_kind.get(values.kind) if earlier else None
     is_class = is_label(key.name, info)
     limit = MAX_CLASSES if is_class and values.kind != "float" else MAX_DISTINCT[values.kind]
-    values.distinct = Tally(limit, None) if known and known.distinct.counts is None else Tally(limit)
+    values.distinct = Tally(limit)
+    if known and known.distinct.has_given_up:
+        values.distinct.give_up()
     sampled = column
     if column.kind == "bytes":
         stated = None if key.is_list or not (numbers or info) else stated_shapes(key.name, column, info, numbers)
@@ -143,7 +169,8 @@ def profile_feature(
             values.contents.add_base64(base64_images(key.name, column, {} if key.is_list else numbers).values())
             values.shaped_by = stated.features if stated and BASE64_PIXELS in values.contents.types else ()
         if (dtype := array_dtype(info)) is not None:
-            _add_range(values, sampled := unpacked(column, dtype), place, feature.matches)
+            finite = _finite(values, sampled := unpacked(column, dtype), place, feature.matches)
+            values.numbers = Numbers.of_rows(finite[None])[0] if len(finite) else Numbers()
         if values.contents.may_be_raw and stated:
             _add_stated_shapes(feature, stated, place)
         may_be_pixels = not info or (info.dtype in (None, "uint8") and not info.is_packed)
@@ -152,12 +179,16 @@ def profile_feature(
         if not key.is_list and _may_hold_images(key.name, values, info):
             values.fingerprints = [Fingerprints.of(batch, column, context.label_name)]
     else:
-        _add_numbers(values, column, place, feature.matches)
-    if is_class and values.is_scalar and not key.is_list and values.distinct.counts:
+        waiting.append(_Finite(feature, values, finite := _finite(values, column, place, feature.matches)))
+        values.size = 4 * (values.nans + values.infinities)
+    is_counted = not values.distinct.has_given_up and (column.kind == "bytes" or len(finite) > 0)
+    if is_class and values.is_scalar and not key.is_list and is_counted:
         values.order = ChangeCount.of(column.items())
-    offsets = sampled.offsets[stored.offsets] if key.is_list else sampled.offsets
-    is_scalar = sampled is stored and values.is_scalar and values.always_present
-    values.sample = ValueSample.of(sampled, offsets, context.sample_keys, (known or values).sample.cutoff, is_scalar)
+    if context.sample_keys is not None:
+        offsets = sampled.offsets[stored.offsets] if key.is_list else sampled.offsets
+        is_scalar = sampled is stored and values.is_scalar and values.always_present
+        cutoff = (known or values).sample.cutoff
+        values.sample = ValueSample.of(sampled, offsets, context.sample_keys, cutoff, is_scalar)
     values.in_steps = key.is_list
     values.empty = 0 if values.min_length else values.cells - int(np.count_nonzero(column.lengths))
     feature.size += values.size
@@ -174,32 +205,41 @@ def _may_hold_images(name: str, values: Values, info: FeatureInfo | None) -> boo
     return bool(contents.image_formats or has_pixels) and not is_mask(name, info)
 
 
-def _add_range(values: Values, column: Column, place: Locator, matches: MatchCounts) -> Array:
-    """Returns the finite values."""
-    finite, nans = column.values, 0
-    if column.kind == "float" and not (is_finite := np.isfinite(finite)).all():
-        finite, nans = finite[is_finite], int(np.count_nonzero(np.isnan(finite)))
-        matches.add_rows("not_finite", rows_of(column, np.flatnonzero(~is_finite)), place)
-    values.numbers = Numbers.of(finite, nans, len(column.values) - len(finite) - nans)
-    return finite
+def _finite(values: Values, column: Column, place: Locator, matches: MatchCounts) -> Array:
+    """The column's finite numbers. The others are counted."""
+    numbers = column.values
+    if column.kind != "float" or np.count_nonzero(is_finite := np.isfinite(numbers)) == len(numbers):
+        return numbers
+    others = np.flatnonzero(~is_finite)
+    values.nans = int(np.count_nonzero(np.isnan(numbers)))
+    values.infinities = len(others) - values.nans
+    matches.add_rows("not_finite", rows_of(column, others), place)
+    return numbers[is_finite]
 
 
-def _add_numbers(values: Values, column: Column, place: Locator, matches: MatchCounts) -> None:
-    finite = _add_range(values, column, place, matches)
-    span = values.numbers.span
-    if span and column.kind == "int64" and not values.numbers.power:
-        offsets = values.numbers.bins.nonzero()[0]
-        values.distinct.add_counted(offsets + span.low, values.numbers.bins[offsets])
-    else:
-        values.distinct.add_numbers(finite)
-    values.size = varint_bytes(finite, span) if span and column.kind == "int64" else 4 * values.items
+def _add_numbers(rows: list[_Finite], matrix: Array) -> None:
+    uncounted = {}
+    summaries = zip(rows, Numbers.of_rows(matrix), stored_sizes(matrix), strict=True)
+    for row, ((feature, values, _), numbers, size) in enumerate(summaries):
+        values.numbers = numbers
+        values.size += size
+        feature.size += size
+        if values.distinct.has_given_up:
+            continue
+        if numbers.span and values.kind == "int64" and not numbers.power:  # each bin is one value
+            offsets = numbers.bins.nonzero()[0]
+            values.distinct.start_with(offsets + numbers.span.low, numbers.bins[offsets])
+        else:
+            uncounted[row] = values.distinct
+    if uncounted:
+        count_rows(matrix[list(uncounted)], list(uncounted.values()))
 
 
 def _add_bytes(values: Values, column: Column, is_raw: bool) -> None:
     values.size = len(column.values)
     values.contents = contents = Contents.of(column, is_raw)
     is_short = not contents.sizes or contents.sizes.high <= MAX_TEXT_SIZE
-    countable = values.distinct.counts is not None and is_short and set(contents.types) <= {"text", "empty"}
+    countable = not values.distinct.has_given_up and is_short and set(contents.types) <= {"text", "empty"}
     values.distinct.add(Counter(column.items().tolist()) if countable else None)
 
 

@@ -30,7 +30,8 @@ def find_all(inspection: Inspection) -> list[Finding]:
     """What stops training comes first, and what only weakens it last."""
     finder = _Finder(inspection)
     checks = finder.kinds, finder.raw_lengths, finder.images, finder.repeats, finder.boxes, finder.numbers
-    by_feature = [found for check in checks for item in finder.features.items() for found in check(*item)]
+    suspects = [item for item in finder.features.items() if not finder.is_plain(*item)]
+    by_feature = [found for check in checks for item in suspects for found in check(*item)]
     of_input = [*finder.files(), *finder.sets(), *finder.payloads()]
     return [*of_input, *by_feature, *finder.missing(), *finder.order(), *finder.shards()]
 
@@ -41,6 +42,11 @@ class _Finder(Reporter):
         self.profile = inspection.profile
         self.features = dict(sorted(self.profile.features.items()))
         self.sides_reported: set[tuple[int, ...]] = set()
+
+    def is_plain(self, key: Key, feature: FeatureProfile) -> bool:
+        """Numbers of one kind, with no faulty record and no metadata, in which no check can find anything."""
+        is_numbers = len(feature.by_kind) == 1 and "bytes" not in feature.by_kind
+        return is_numbers and not feature.matches and not self.inspection.info(key)
 
     def files(self) -> Iterator[Finding]:
         for fault in self.inspection.input_faults:
@@ -196,7 +202,7 @@ class _Finder(Reporter):
 
     def numbers(self, key: Key, feature: FeatureProfile) -> Iterator[Finding]:
         if seen := feature.matches.get("not_finite"):
-            kinds = [values.numbers for values in feature.by_kind.values()]
+            kinds = feature.by_kind.values()
             counts = {"NaN": sum(n.nans for n in kinds), "infinite value": sum(n.infinities for n in kinds)}
             found = joined([plural(count, noun) for noun, count in counts.items() if count])
             message = f"{key.name!r} has {found} (see {self.at(seen.place)}), which can make a loss NaN."
@@ -230,7 +236,7 @@ class _Finder(Reporter):
         labels = {
             key.name: values
             for key, feature in self.features.items()
-            if is_label(key.name, self.inspection.info(key)) and (values := feature.values) and values.order.pairs
+            if (values := feature.values) and values.order.pairs and is_label(key.name, self.inspection.info(key))
         }
         is_fair_sample = self.inspection.sampled and self.inspection.records >= _MIN_SAMPLE_OF_ONE_CLASS
         if names := [name for name, values in labels.items() if _is_in_runs(values)]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -21,7 +22,7 @@ from ...guess.raw_shapes import SMALLEST_SIDE
 from ...guess.stated_shapes import shape_columns
 from ...records.framing import Frames
 from .boxes import box_faults
-from .features import BatchContext, FeatureProfile, Key, profile_feature
+from .features import BatchContext, FeatureProfile, Key, profile_features
 from .runs import rows_by_kinds, runs
 from .samples import SAMPLE_SIZE
 from .tallies import ChangeCount, MatchCount, MatchCounts
@@ -45,6 +46,7 @@ class Profile:
     matches: MatchCounts = field(default_factory=MatchCounts)
     specimens: list[bytes] = field(default_factory=list)  # the first payloads of other types
     specimen_bytes: int = 0
+    has_samples: bool = False  # of each feature's values, which only a comparison of sets needs
 
     @property
     def examples(self) -> int:
@@ -83,14 +85,14 @@ class Profile:
         """Thin the samples, and drop the largest tallies, until their total sizes are within the limits."""
         kinds = [values for feature in self.features.values() for values in feature.by_kind.values()]
         size = min(SAMPLE_SIZE, MAX_SAMPLED_VALUES // max(len(kinds), 1))
-        for values in kinds:
+        for values in kinds if self.has_samples else ():
             values.sample = values.sample.limited(size, slack=0 if is_final else size // 2)
         shapes = [values.contents.shapes for values in kinds if values.kind == "bytes"]
         tallies = sorted([*(values.distinct for values in kinds), *shapes], key=len)
         held = sum(map(len, tallies))
         while held > MAX_COUNTED_VALUES:
             held -= len(tallies[-1])
-            tallies.pop().counts = None
+            tallies.pop().give_up()
 
 
 def _linked_features(columns: dict[str, Column], schema: Schema, labels: list[str]) -> set[str]:
@@ -126,7 +128,7 @@ class ChunkProfiler:
         self.profile = Profile()
         self._schema = schema
         self._labels = caption_labels(schema)
-        self._known = whole.features
+        self._known, self._has_samples = whole.features, whole.has_samples
         self._room = MAX_FEATURES - len(whole.features)
         self._had_room = self._room > 0
         self._admitted: set[Key] = set()
@@ -156,20 +158,22 @@ class ChunkProfiler:
         if (columns := sparse_columns(frames)) is None:
             return False
         linked = _linked_features({name: each.column for name, each in columns.items()}, self._schema, self._labels)
-        run, batch = next(decode_runs(frames, linked)) if len(linked) <= _MAX_LINKED_FEATURES else (frames, None)
+        if len(linked) > _MAX_LINKED_FEATURES:
+            return False
+        frames = Frames(frames.data, frames.bounds, cache(frames.place))
+        run, batch = next(decode_runs(frames, linked)) if linked else (frames, Batch(len(frames), {}, frames.place))
         if batch is None or len(run) < len(frames):
             return False
-        part, sample_keys = self._profile_of(batch, ordinals, True), random_keys(ordinals)
-        for name in sorted(columns.keys() - linked, key=lambda name: (-len(columns[name].rows), name)):
-            if not self._admit(key := Key(name)):
-                part.has_more_features = True
-                continue
-            rows, column = columns[name]
-            context = BatchContext(columns[name].batch(name, frames), {}, sample_keys[rows], None)
-            feature = part.features[key] = profile_feature(context, key, self._schema.get(name), self._known.get(key))
+        part, sample_keys = self._profile_of(batch, ordinals, True), self._sample_keys(ordinals)
+        contexts = {}
+        for key in self._admit({Key(name): len(columns[name].rows) for name in sorted(columns.keys() - linked)}, part):
+            each = columns[key.name]
+            own_keys = None if sample_keys is None else sample_keys[each.rows]
+            contexts[key] = BatchContext(each.batch(key.name, frames), {}, own_keys, None)
+        for key, feature in profile_features(contexts, self._schema, self._known).items():
+            part.features[key] = feature
             if feature.present < len(frames):
-                present = rows[column.present]
-                feature.first_missing = frames.place(int(np.count_nonzero(present == np.arange(len(present)))))
+                feature.first_missing = frames.place(columns[key.name].first_missing)
         self.profile.merge(part)
         return True
 
@@ -187,27 +191,30 @@ class ChunkProfiler:
             for payload in islice(run.payloads(), MAX_SPECIMENS):
                 self.profile.keep_sample(payload)
 
-    def _admit(self, key: Key) -> bool:
-        if key not in self._known and key not in self._admitted:
-            if len(self._admitted) >= self._room:
-                return False
-            self._admitted.add(key)
-        return True
+    def _admit(self, counts: dict[Key, int], part: Profile) -> list[Key]:
+        """The keys that there is room for. The common ones matter most."""
+        keys = sorted(counts, key=counts.__getitem__, reverse=True)
+        new = [key for key in keys if key not in self._known and key not in self._admitted]
+        room = max(self._room - len(self._admitted), 0)
+        self._admitted.update(new[:room])
+        left_out = set(new[room:])
+        part.has_more_features |= bool(left_out)
+        return [key for key in keys if key not in left_out]
+
+    def _sample_keys(self, ordinals: Array) -> Array | None:
+        return random_keys(ordinals) if self._has_samples else None
 
     def _profile_of(self, batch: Batch, ordinals: Array, in_order: bool) -> Profile:
-        part = Profile(Counter(example=batch.rows - batch.sequences, sequence_example=batch.sequences), batch.place(0))
-        present = {Key(name): column.present for name, column in batch.columns.items()}
-        present |= {Key(name, True): column.present for name, column in batch.feature_lists.items()}
+        batch = replace(batch, place=cache(batch.place))  # most features ask for the same few rows
+        payloads = Counter(example=batch.rows - batch.sequences, sequence_example=batch.sequences)
+        part = Profile(payloads, batch.place(0))
+        counts = {Key(name): np.count_nonzero(column.present) for name, column in batch.columns.items()}
+        counts |= {Key(name, True): np.count_nonzero(column.present) for name, column in batch.feature_lists.items()}
         label = next((name for name in self._labels if name in batch.columns and batch.columns[name].kind), None)
-        context = BatchContext(batch, shape_columns(batch.columns), random_keys(ordinals), label)
-        # If there is not room for all, the common ones matter most.
-        for key in sorted(present, key=lambda key: -np.count_nonzero(present[key])):
-            if not self._admit(key):
-                part.has_more_features = True
-                continue
-            info = None if key.is_list else self._schema.get(key.name)
-            part.features[key] = profile_feature(context, key, info, self._known.get(key))
-            for values in () if in_order else part.features[key].by_kind.values():
+        context = BatchContext(batch, shape_columns(batch.columns), self._sample_keys(ordinals), label)
+        part.features = profile_features(dict.fromkeys(self._admit(counts, part), context), self._schema, self._known)
+        for feature in () if in_order else part.features.values():
+            for values in feature.by_kind.values():
                 values.order = ChangeCount()
         for fault in box_faults(batch):
             if feature := part.features.get(Key(fault.feature)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, groupby, islice
 
 from ... import storage
@@ -44,7 +44,7 @@ class Inspection:
     source: AnySource
     files: list[FileRead]
     input_faults: list[DataError]
-    profile: Profile = field(default_factory=Profile)
+    profile: Profile
     sampled: bool = False
     skipped: int = 0
 
@@ -76,17 +76,20 @@ class Inspection:
         return info if info and info.kind in self.profile.features[key].by_kind else None
 
 
-def inspect_records(input: Input, log: Run, sample: int | None = None, flags: Sequence[str] = ()) -> Inspection:
+def inspect_records(
+    input: Input, log: Run, sample: int | None = None, flags: Sequence[str] = (), in_full: bool = True
+) -> Inspection:
     """Reads every record, or the first `sample`. Damaged records follow the log's policy.
 
     Faults in the set of files, such as a missing shard, are kept for the findings and stop nothing.
+    Unless `in_full`, the report lacks what only --json and a comparison of sets need.
     """
     faults: list[DataError] = []
     lenient = Run("skip", on_fault=faults.append)
     source = input.open(lenient if input.is_records else log, (), chunk_size=_CHUNK_SIZE).with_full_schema(log)
     log.absorb(lenient)
     files = source.parts if source.stores_frames else [FilePart(source.name, source.stored_size())]
-    inspection = Inspection(input, flags, source, list(map(FileRead, files)), faults)
+    inspection = Inspection(input, flags, source, list(map(FileRead, files)), faults, Profile(has_samples=in_full))
     whole = inspection.profile
     log.progress.begin("inspecting", None if sample else source.total_size(), source.unit)
     stream = _chunks(inspection, sample, log)

@@ -59,10 +59,10 @@ def test_the_codec_is_told_by_content_and_reported(name, codec, inspect):
 )
 def test_a_histogram_is_exact_however_the_values_are_cut(values, pieces):
     merged = Numbers()
-    for piece in np.array_split(values, pieces):
-        merged.merge(Numbers.of(piece))
+    for piece in filter(len, np.array_split(values, pieces)):
+        merged.merge(*Numbers.of_rows(piece[None]))
     edges, counts = merged.histogram(10)
-    assert (edges, counts) == Numbers.of(values).histogram(10)
+    assert (edges, counts) == Numbers.of_rows(values[None])[0].histogram(10)
     from_each_edge = [sum(value >= edge for value in values.tolist()) for edge in edges[:-1]]
     assert counts == (-np.diff([*from_each_edge, 0])).tolist()
 

@@ -140,8 +140,8 @@ def _distribution(feature: Document, values: Values, info: FeatureInfo | None) -
 
 def _numbers(values: Values, info: FeatureInfo | None) -> Document:
     numbers = values.numbers
-    edges, counts = numbers.histogram(HISTOGRAM_BINS)
-    edges = _plain_numbers(edges, info)
+    exact_edges, counts = numbers.histogram(HISTOGRAM_BINS)
+    edges = _plain_numbers(exact_edges, info)
     low, high = (edges[0], edges[-1]) if edges else (None, None)
     are_times = info and is_time(info.logical) and numbers.span
     return {
@@ -151,7 +151,7 @@ def _numbers(values: Values, info: FeatureInfo | None) -> Document:
         "nans": values.nans,
         "infinities": values.infinities,
         "histogram": {"edges": edges, "counts": counts},
-    } | ({"times": {"min": number_text(low, info), "max": number_text(high, info)}} if are_times else {})
+    } | ({"times": {"min": number_text(edges[0], info), "max": number_text(edges[-1], info)}} if are_times else {})
 
 
 def _content(name: str, values: Values, info: FeatureInfo | None) -> Document:

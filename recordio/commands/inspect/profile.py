@@ -208,13 +208,14 @@ class ChunkProfiler:
         batch = replace(batch, place=cache(batch.place))  # most features ask for the same few rows
         payloads = Counter(example=batch.rows - batch.sequences, sequence_example=batch.sequences)
         part = Profile(payloads, batch.place(0))
-        counts = {Key(name): np.count_nonzero(column.present) for name, column in batch.columns.items()}
-        counts |= {Key(name, True): np.count_nonzero(column.present) for name, column in batch.feature_lists.items()}
+        present = {Key(name): column.present for name, column in batch.columns.items()}
+        present |= {Key(name, True): column.present for name, column in batch.feature_lists.items()}
+        counts = {key: int(np.count_nonzero(rows)) for key, rows in present.items()}
         label = next((name for name in self._labels if name in batch.columns and batch.columns[name].kind), None)
         context = BatchContext(batch, shape_columns(batch.columns), self._sample_keys(ordinals), label)
         part.features = profile_features(dict.fromkeys(self._admit(counts, part), context), self._schema, self._known)
-        for feature in () if in_order else part.features.values():
-            for values in feature.by_kind.values():
+        for each in () if in_order else part.features.values():
+            for values in each.by_kind.values():
                 values.order = ChangeCount()
         for fault in box_faults(batch):
             if feature := part.features.get(Key(fault.feature)):

@@ -17,6 +17,7 @@ from .._kernel.wire import FRAMING_SIZE
 from ..core.scan import numbered_from
 from ..errors import Place, StorageError, UsageError, storage_errors
 from ..records.framing import DEFAULT_MAX_RECORD_SIZE, Frames
+from ..storage import system
 from ..storage.window import CHUNK_SIZE
 from .encoder import RecordEncoder
 from .incremental import DirectStager, SpoolingStager
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 
 # A larger batch is encoded twice: once to check it, and once to write it.
 _MOST_BYTES_HELD = 64 << 20
+# Its length tells a fork from its parent. Asking for the process's id would take a tenth of a record's time.
+_forks: list[int] = []
+system.after_fork(lambda: _forks.append(os.getpid()))
 
 
 class Writer:
@@ -77,7 +81,7 @@ class Writer:
         self._waiting: list[bytes] = []
         self._waiting_size = self._records = 0
         self._has_failed = False
-        self._lock, self._process = threading.RLock(), os.getpid()
+        self._lock, self._process, self._forks_before = threading.RLock(), os.getpid(), len(_forks)
         if self._output.misleading_name:
             warnings.warn(self._output.misleading_name, stacklevel=2)
         with ExitStack() as stack:
@@ -137,7 +141,7 @@ class Writer:
             self._add(payload)
 
     def _turn(self) -> threading.RLock:
-        if os.getpid() != self._process:
+        if len(_forks) != self._forks_before:
             hint = "give each process a Writer and a file of its own, or send the records to the parent"
             raise UsageError("this Writer belongs to the process that made it, not to a fork", self._output.path, hint)
         return self._lock

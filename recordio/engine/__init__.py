@@ -114,10 +114,11 @@ def ordered_map(
         stage.stop()
 
 
-class _Slot(Generic[R]):
+class _Slot(Generic[T, R]):
     """A position in the order, reserved before its result exists."""
 
     def __init__(self) -> None:
+        self.items: list[T] = []
         self.results: list[R] = []
         self.size = 0
         self.error: BaseException | None = None
@@ -130,7 +131,7 @@ class _Stage(Generic[T, R]):
     def __init__(
         self, work: Callable[[T], R], items: Iterator[T], capacity: int, times: StageTimes, size_of: Callable[[T], int]
     ) -> None:
-        self.slots: FIFOQueue[_Slot[R]] = FIFOQueue(capacity)
+        self.slots: FIFOQueue[_Slot[T, R]] = FIFOQueue(capacity)
         self.coordinator = Coordinator()
         self._work = work
         self._items = items
@@ -145,31 +146,38 @@ class _Stage(Generic[T, R]):
 
     def step(self) -> None:
         _worker.coordinator = self.coordinator
-        slot: _Slot[R] = _Slot()
+        with self._fetching:
+            # Nothing is read beside a very large item, so one thread takes them all. Each would keep what it freed.
+            while (slot := self._next_slot()).size >= _BYTES_AHEAD:
+                self._finish(slot)
+        self._finish(slot)
+
+    def _next_slot(self) -> _Slot[T, R]:
+        if self._exhausted:
+            raise OutOfRangeError("no items are left")
+        with self._room:
+            self._wait_until(lambda: self._held < _BYTES_AHEAD)
+        slot: _Slot[T, R] = _Slot()
         slot.reports.collect()
+        self.slots.enqueue(slot)
+        self._fetch(slot)
+        return slot
+
+    def _finish(self, slot: _Slot[T, R]) -> None:
+        started = time.perf_counter()
+        _worker.working_for = self
         try:
-            with self._fetching:
-                if self._exhausted:
-                    raise OutOfRangeError("no items are left")
-                with self._room:
-                    self._wait_until(lambda: self._held < _BYTES_AHEAD)
-                self.slots.enqueue(slot)
-                fetched = self._fetch(slot)
-            started = time.perf_counter()
-            _worker.working_for = self
-            try:
-                if fetched:
-                    slot.results.append(self._work(fetched.pop()))
-            except BaseException as error:
-                slot.error = error
-            _worker.working_for = None
-            with self._room:
-                if self._alone == threading.get_ident():
-                    self._alone = None
-                    self._room.notify_all()
-                self._times.working += time.perf_counter() - started
-        finally:
-            slot.unfinished.release()
+            if slot.items:
+                slot.results.append(self._work(slot.items.pop()))
+        except BaseException as error:
+            slot.error = error
+        _worker.working_for = None
+        with self._room:
+            if self._alone == threading.get_ident():
+                self._alone = None
+                self._room.notify_all()
+            self._times.working += time.perf_counter() - started
+        slot.unfinished.release()
 
     def wait_to_be_alone(self) -> None:
         with self._room:
@@ -186,22 +194,21 @@ class _Stage(Generic[T, R]):
                 self._held -= size
                 self._room.notify_all()
 
-    def _fetch(self, slot: _Slot[R]) -> list[T]:
+    def _fetch(self, slot: _Slot[T, R]) -> None:
         started = time.perf_counter() - seconds_waited()
         try:
             item = next(self._items)
             slot.size = self._size_of(item)
             with self._room:
                 self._held += slot.size
-            return [item]
+            slot.items.append(item)
         except BaseException as error:
             self._exhausted = True
             slot.error = None if isinstance(error, StopIteration) else error
-            return []
         finally:
             self._times.fetching += time.perf_counter() - seconds_waited() - started
 
-    def next_finished(self) -> _Slot[R]:
+    def next_finished(self) -> _Slot[T, R]:
         """A slot with neither a result nor an error ends the items."""
         if os.getpid() != self._process:
             raise left_in_parent("this iterator")

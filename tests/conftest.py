@@ -1,6 +1,11 @@
+import gc
 import importlib.util
+import itertools
 import os
+import shutil
 import signal
+import sys
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -27,6 +32,19 @@ os.environ.update(
     no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")])),
     TF_CPP_MIN_LOG_LEVEL="3",
 )
+
+
+def _can_work_in(folder):
+    return (
+        os.path.ismount(folder)
+        and shutil.disk_usage(folder).free > 4e9
+        and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+    )
+
+
+# On a disk, much of the time goes on waiting for syncs and deletions. Set TMPDIR to test on one.
+if sys.platform == "linux" and "TMPDIR" not in os.environ and _can_work_in("/dev/shm"):
+    os.environ["TMPDIR"] = tempfile.tempdir = "/dev/shm"
 
 # A run started in the background ignores Ctrl-C, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -55,6 +73,30 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     return _fail_if_skipped((yield), collector.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is loaded now lasts for the whole run, so the garbage collector need never go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+_folder_numbers = itertools.count()
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory, request):
+    """Kept only if the test fails. Pytest's own lists all earlier tests' folders to name the next."""
+    folder = tmp_path_factory.mktemp(f"test{next(_folder_numbers)}", numbered=False)
+    failures = request.session.testsfailed
+    yield folder
+    if request.session.testsfailed == failures:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

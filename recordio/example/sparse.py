@@ -6,7 +6,8 @@ the steps of one SequenceExample with a feature list for each key, which the ker
 
 from __future__ import annotations
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _MAX_ENTRIES = 1000  # in a record
 _MAX_KEY_SIZE = 256
 _MAX_KEYS = 50_000
 _BLOCK_ROWS = 2048  # few enough to stay in the cache
+_GATHERED_ENTRIES = 8192  # likewise
 _BYTE_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 
 
@@ -126,20 +128,30 @@ def _sorted_entries(data: Array, bounds: Array) -> tuple[Array, list[int]]:
     return table.take(packed & (1 << bits) - 1, axis=0), [0, *edges.tolist(), len(table)]
 
 
+def _lists(data: Array, table: Array, edges: list[int]) -> Iterator[tuple[bytes, Array, bytes]]:
+    """For each key: the key, its rows, and its values as a FeatureList. Neighbouring keys are gathered together."""
+    for _, group in groupby(pairwise(edges), lambda span: span[0] // _GATHERED_ENTRIES):
+        spans = list(group)
+        base = spans[0][0]
+        rows, key_starts, key_ends, ends = np.ascontiguousarray(table[base : spans[-1][1]].T)
+        keys, key_offsets = byte_ranges(data, key_starts, key_ends)
+        values, offsets = byte_ranges(data, key_ends, ends)
+        steps, rows = values.copy(), rows.copy()
+        steps[offsets[:-1]] = _FIELD_1
+        repeats = np.concatenate([[0], np.cumsum(rows[1:] == rows[:-1])])
+        for first, end in ((first - base, end - base) for first, end in spans):
+            copies, size = keys[key_offsets[first] : key_offsets[end]].tobytes(), key_ends[first] - key_starts[first]
+            # Neither may two keys share a hash, nor a record have a key twice.
+            _require(copies == copies[:size] * (end - first) and repeats[first] == repeats[end - 1])
+            yield copies[:size], rows[first:end], steps[offsets[first] : offsets[end]].tobytes()
+
+
 def _by_key(data: Array, bounds: Array) -> dict[str, SparseColumn]:
     _require(len(data) < 2**31)
-    table, edges = _sorted_entries(data, bounds)
     lists, rows_by_key = [], {}
-    for first, end in pairwise(edges):
-        rows, key_starts, key_ends, ends = table[first:end].T
-        keys, size = byte_ranges(data, key_starts, key_ends)[0].tobytes(), int(key_ends[0] - key_starts[0])
-        # Neither may two keys share a hash, nor a record have a key twice.
-        _require(keys == keys[:size] * len(rows) and (rows[1:] != rows[:-1]).all())
-        rows_by_key[keys[:size]] = rows.copy()
-        values, offsets = byte_ranges(data, key_ends, ends)
-        steps = values.copy()
-        steps[offsets[:-1]] = _FIELD_1
-        lists.append(wire.field(1, wire.field(1, keys[:size]) + wire.field(2, steps.tobytes())))
+    for key, rows, steps in _lists(data, *_sorted_entries(data, bounds)):
+        rows_by_key[key] = rows
+        lists.append(wire.field(1, wire.field(1, key) + wire.field(2, steps)))
     [(_, batch)] = decode_runs(Frames.from_payloads([wire.field(2, b"".join(lists))]))
     if batch is None:
         raise _NeedsDecoder

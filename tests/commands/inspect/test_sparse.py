@@ -42,7 +42,9 @@ def payloads():
     return [*map(record, range(2000)), b"", field(1, b""), field(1, entry(b"last"))]
 
 
-def test_the_same_report_as_from_ordinary_batches(cli, payloads, monkeypatch):
+@pytest.mark.parametrize("gathered", [1, 50, 8192])
+def test_the_same_report_as_from_ordinary_batches(cli, payloads, monkeypatch, gathered):
+    monkeypatch.setattr("recordio.example.sparse._GATHERED_ENTRIES", gathered)
     write_payloads("f", payloads)
     used = []
     monkeypatch.setattr(profile, "sparse_columns", lambda frames: used.append(sparse_columns(frames)) or used[-1])

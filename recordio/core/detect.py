@@ -134,7 +134,7 @@ class _Judge:
             return find_format("jsonl")
         if named is None or named.name == "text":
             named = self._annotated(annotated_file(path, "images" in self._given), named)
-        if is_tar_name(path) and not is_cifar_archive(path, head):
+        if is_tar_name(without_zst(path)) and not is_cifar_archive(path, head):
             return find_format("webdataset")
         return named or _by_magic(head, self._plugins()) or _by_name(path, self._plugins())
 

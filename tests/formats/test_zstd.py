@@ -107,6 +107,11 @@ def test_it_is_not_written(cli):
     cli("export", "a.csv", "-o", "b.csv.zst", status=2)
 
 
+def test_a_packed_tar_is_not_taken_for_cifar(cli):
+    put("shard.tar.zst", packed(bytes(1024)))
+    assert "not a tar archive: it seems to be zstd" in cli("count", "shard.tar.zst", status=1).err
+
+
 @pytest.mark.interop
 def test_a_pipe():
     result = spawn("count", "-", "--from", "csv", input=packed(TEXTS["csv"]))

@@ -27,6 +27,10 @@ def test_large_items_are_not_read_far_ahead(size, most):
     assert number == 7
 
 
+def test_one_thread_takes_all_very_large_items():
+    assert len(set(ordered_map(lambda item: threading.get_ident(), [bytes(100)] * 20, threads=8))) == 1
+
+
 def test_closing_ends_a_worker_that_waits_for_room():
     before = set(threading.enumerate())
     results = ordered_map(len, [bytes(200)] * 5, threads=3)

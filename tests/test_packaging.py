@@ -35,7 +35,10 @@ def install_and_use(requirement, **variables):
     """What `--version` and a conversion print, in a new environment."""
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
     run(sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--no-compile", requirement, **variables)
+    in_checkout = run("venv/bin/python", "-c", "import os; os.chdir('project'); import recordio._kernel")
+    assert "is slow without its kernel" in in_checkout.stderr
     shutil.rmtree("project")
+    assert not run("venv/bin/python", "-c", "import recordio._kernel").stderr
     converted = run("venv/bin/recordio", "convert", "cifar", SAMPLES / "cifar-10-batches-bin", "-o", "train.tfrecords")
     assert run("venv/bin/recordio", "count", "train.tfrecords").stdout == "100\n"
     said = run("venv/bin/recordio", "--version").stdout, converted.stderr

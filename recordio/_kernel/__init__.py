@@ -6,6 +6,7 @@ Call them as `_kernel.scan(...)`, not through `from _kernel import scan`, so tha
 from __future__ import annotations
 
 import os
+import warnings
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -68,3 +69,7 @@ try:
     use("portable" if os.environ.get("RECORDIO_KERNEL") == "portable" else "native")
 except ImportError:
     use("portable")
+    # Python that is started in a clone finds the sources before the installed package.
+    if os.path.isfile(source := "recordio/_kernel/__init__.py") and os.path.samefile(source, __file__):
+        advice = "start Python in another folder, or build the kernel here with `pip install -e .`"
+        warnings.warn(f"recordio was imported from its sources, and is slow without its kernel; {advice}", stacklevel=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from rich.cells import cell_len, set_cell_size
@@ -28,7 +29,7 @@ def finding_lines(document: Document, width: int, style: Callable[..., str], sho
     if not findings:
         scope = " in the sample" if document["sampled"] else ""
         yield style(f"Nothing{' else' * bool(document['ignored'])} looks wrong{scope}.", fg="green")
-    for finding in findings[:_MAX_FINDINGS]:
+    for finding in _chosen(findings):
         message = printable(finding["message"]) + f" [{finding['code']}]" * show_codes
         first, *rest = textwrap.wrap(message, width - 2, break_on_hyphens=False)
         yield f"{style('!', fg='yellow', bold=True)} {first}"
@@ -43,6 +44,16 @@ def finding_lines(document: Document, width: int, style: Callable[..., str], sho
         codes = ", ".join(dict.fromkeys(finding["code"] for finding in ignored))
         text = f"Ignored {plural(len(ignored), 'finding')}: {codes}."
         yield from (style(line, dim=True) for line in textwrap.wrap(text, width))
+
+
+def _chosen(findings: list[Document]) -> list[Document]:
+    """If there is no room for all, the kinds take turns, so that a common one hides no other."""
+    seen: Counter[str] = Counter()
+    turns = []
+    for finding in findings:
+        turns.append(seen[finding["code"]])
+        seen[finding["code"]] += 1
+    return [findings[at] for at in sorted(sorted(range(len(findings)), key=turns.__getitem__)[:_MAX_FINDINGS])]
 
 
 def _distributions(bins: list[Document], width: int, style: Callable[..., str]) -> Iterator[str]:

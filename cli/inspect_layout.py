@@ -11,7 +11,7 @@ from rich.cells import cell_len, set_cell_size
 from recordio.commands.inspect.document import HISTOGRAM_BINS, Document
 from recordio.errors import Place
 from recordio.storage.names import parse_shard
-from recordio.text import human_size, plural, printable
+from recordio.text import human_size, natural_key, plural, printable
 
 from .inspect_findings import finding_lines
 from .inspect_phrases import bar, number, percent, phrases, quoted, sparkline, type_of
@@ -126,8 +126,8 @@ class _Page:
         for index, (title, features) in enumerate(sections.items()):
             yield from [""] if index else []
             yield self.style(f"{title:{name_width}}  {'type':{type_width}}  present  size  values", dim=True)
-            for name, feature in features.items():
-                yield from self.row(printable(name), feature, name_width, type_width, name_width + rest)
+            for name in sorted(features, key=natural_key):
+                yield from self.row(printable(name), features[name], name_width, type_width, name_width + rest)
 
     def kindless(self) -> Iterator[str]:
         if names := [printable(name) for name in self.document["kindless"]]:

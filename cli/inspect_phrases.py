@@ -14,7 +14,11 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 _ALL_WORDS_WIDTH = 30
 
 
-def number(value: float) -> str:
+def number(value: float, spread: float = math.inf) -> str:
+    """It has enough digits to tell apart the ends of a range of width `spread`."""
+    if isinstance(value, float) and 0 < 100 * spread < abs(value):
+        value = round(value, max(1 - math.floor(math.log10(spread)), 0))
+        return format(value, "," if abs(value) > 9999 else "").removesuffix(".0")
     if abs(value) >= 1e15 and isinstance(value, float):
         return f"{value:.3g}"
     if isinstance(value, int) or abs(value) >= 1000:
@@ -73,11 +77,12 @@ def _numbers(feature: Document) -> list[str]:
         return odd
     if (times := feature.get("times")) and all(times.values()):
         return [f"always {times['min']}"] if times["min"] == times["max"] else [times["min"], f"to {times['max']}"]
-    if feature["min"] == feature["max"]:
-        return [f"{'' if odd else 'always '}{number(feature['min'])}", *odd]
-    mean = [] if feature["mean"] is None else [f"mean {number(feature['mean'])}"]
+    low, high = feature["min"], feature["max"]
+    if low == high:
+        return [f"{number(low)} apart from {odd[0]}", *odd[1:]] if odd else [f"always {number(low)}"]
+    mean = [] if feature["mean"] is None else [f"mean {number(feature['mean'], high - low)}"]
     middle = [_classes(feature)] if "classes" in feature else mean
-    return [f"{number(feature['min'])} to {number(feature['max'])}", *middle, *odd]
+    return [f"{number(low, high - low)} to {number(high, high - low)}", *middle, *odd]
 
 
 def _classes(feature: Document) -> str:

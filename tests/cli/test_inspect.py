@@ -56,3 +56,26 @@ def test_the_report_fits_80_columns_with_or_without_colour(expected, cli):
     # Paths and commands are left whole, so that they can be copied.
     assert max(cell_len(line) for line in plain[1:] if not line.startswith("  $ ")) <= 80
     assert coloured != plain == [re.sub("\x1b\\[[0-9;]*m", "", line).rstrip(" ") for line in coloured]
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ([51.5074, 51.5033, 51.5045], "51.5033 to 51.5074, mean 51.5051"),
+        ([0.99999, 1.0], "0.99999 to 1, mean 0.999995"),
+        ([2019, 2020], "2019 to 2020, mean 2019.5"),
+        ([1.0, float("nan")], "1 apart from 1 NaN"),
+    ],
+)
+def test_a_narrow_range_has_enough_digits(cli, values, shown):
+    write_examples("f", [{"x": value} for value in values])
+    assert shown in cli("inspect", "f").out
+
+
+def test_a_common_finding_hides_no_other_in_a_wide_table(cli):
+    wide = {f"c{number}": float("nan") for number in range(40)}
+    write_examples("f", [wide | {"rare": 1}, *[wide] * 9])
+    report = cli("inspect", "f").out
+    assert re.findall(r"(?m)^c(\d+) ", report) == list(map(str, range(40)))
+    assert "recordio cat f --skip 0 -n 1 --features=c0\n" in report
+    assert "'rare'" in report and "21 more findings" in report

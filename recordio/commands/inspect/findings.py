@@ -24,6 +24,7 @@ from .scan import FileRead, Inspection
 
 _MIN_EXPECTED_CHANGES = 6
 _MIN_SAMPLE_OF_ONE_CLASS = 50
+_FEATURES_AT_A_GLANCE = 30
 
 
 def find_all(inspection: Inspection) -> list[Finding]:
@@ -206,7 +207,9 @@ class _Finder(Reporter):
             counts = {"NaN": sum(n.nans for n in kinds), "infinite value": sum(n.infinities for n in kinds)}
             found = joined([plural(count, noun) for noun, count in counts.items() if count])
             message = f"{key.name!r} has {found} (see {self.at(seen.place)}), which can make a loss NaN."
-            yield Finding("not_finite", message, self.show(seen.place), [key.name], seen.place)
+            is_hard_to_spot = len(self.features) > _FEATURES_AT_A_GLANCE and self.inspection.input.is_records
+            only = [f"--features={key.name}"] if is_hard_to_spot and "," not in key.name else []
+            yield Finding("not_finite", message, self.show(seen.place, *only), [key.name], seen.place)
         info, values = self.inspection.info(key), feature.by_kind.get("int64")
         # TFDS writes -1 for "no label".
         span = values.numbers.span if values else None

@@ -43,8 +43,8 @@ class Reporter:
         shown = map(_as_argument, inputs) if len(inputs) <= _MAX_INPUTS_IN_COMMAND else ["FILES"]
         return shlex.join(["recordio", name, *shown, *self.inspection.flags, *options])
 
-    def show(self, place: Place) -> str:
-        return self.command("cat", "--skip", str(place.record), "-n", "1", inputs=[place.path])
+    def show(self, place: Place, *options: str) -> str:
+        return self.command("cat", "--skip", str(place.record), "-n", "1", *options, inputs=[place.path])
 
     @property
     def spec(self) -> str:

@@ -20,6 +20,7 @@ from ..example.shaping import Reject, Spec, objects, split_rows
 from ..example.specs import Fixed, Ragged, Raw
 from ..example.stats import FeatureSurvey
 from ..run import Log, Run
+from ..text import closest
 from ..writing.steps import Change, edited_schema
 from .block import Block
 from .image_specs import Image, Mask, channels_of
@@ -42,6 +43,7 @@ class Features:
     is_everything: bool = False
     stated: frozenset[str] = frozenset()  # the names whose specs were given, and not inferred
     sides: tuple[str, ...] = ()  # read only for the shapes of pixels in base64
+    described: tuple[str, ...] = ()  # the names in the source's schema
 
     @property
     def names(self) -> list[str] | None:
@@ -77,6 +79,9 @@ class Features:
                 misfit(name, row)
             elif row not in bad:
                 bad.add(row)
+                is_unknown = name not in self.described and not (name in batch.columns and batch.columns[name].kind)
+                if is_unknown and (close := closest(name, self.described)):
+                    hint = f"did you mean {close!r}?"
                 log.fault(DataError(f"feature {name!r} {cause}", batch.place(row), hint))
 
         self._refuse_mistaken(batch)
@@ -144,6 +149,7 @@ def choose_features(
     if not changes:  # they may have renamed or dropped it
         source.refuse_clashes(features.names)
         _refuse_misreading(features, source.schema)
+        features = replace(features, described=tuple(source.schema))
     return replace(features, sides=_base64_sides(features, source, log))
 
 

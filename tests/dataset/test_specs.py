@@ -218,3 +218,9 @@ def test_a_pad_value_is_never_lost_or_bent_by_map_in_silence():
 def test_an_empty_list_comes_back_empty_wherever_it_was_written(lists):
     dataset = Dataset.from_records(write_examples("data", [{"a": each} for each in lists]))
     assert [record["a"].tolist() for record in dataset] == lists
+
+
+def test_a_mistyped_name_gets_a_suggestion():
+    write_examples("f", [{"label": 1}])
+    with pytest.raises(DataError, match="'lable' is missing; did you mean 'label'"):
+        list(Dataset.from_records("f", {"lable": Fixed("int64")}))

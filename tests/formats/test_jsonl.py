@@ -111,8 +111,8 @@ def test_lost_precision_is_reported(convert):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"a": 1', "this is not JSON"),
-        ("{'a': 1}", "this is not JSON"),
+        ('{"a": 1', "the line is not JSON"),
+        ("{'a': 1}", "the line is not JSON"),
         ("[1, 2]", "the line holds '[1, 2]', which is not an object"),
         ('{"a": "x"}', "'a' is text here, but int64 at in.jsonl: line 1"),
         ('{"b": 1, "c": 1, "b": 2}', "the key 'b' appears twice"),

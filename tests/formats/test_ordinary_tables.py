@@ -154,3 +154,34 @@ def test_other_files_in_an_npz_are_counted(cli):
     with zipfile.ZipFile("a.npz", "a") as archive:
         archive.writestr("classes.json", "[]")
     assert "1 file(s) in a.npz are not arrays" in cli("cat", "a.npz").err
+
+
+@pytest.mark.parametrize("flags", [[], ["--type", "id=float64"]])
+@pytest.mark.parametrize(("format", "line"), [("csv", "{}"), ("jsonl", '{{"id": {}}}')])
+def test_whole_numbers_that_no_float_holds_are_reported(cli, format, line, flags):
+    ids = 2**53 + 1, -1234567890123456789, 10**18, "1.23457E+18"
+    text = "\n".join(["id"] * (format == "csv") + list(map(line.format, ids)))
+    (convert := Converter(cli, format))(text, *flags)
+    assert "2 whole number(s) of 'id' are too long for a float; --type id=text" in convert.err
+    assert "lost precision" not in convert.err
+    assert convert(text, "--type", "id=text")[0] == {"id": [b"9007199254740993"]}
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    ("last", "flags", "is_noted"), [(2.0, [], True), (2.5, [], False), (2.0, ["--type", "y=float32"], False)]
+)
+def test_class_ids_that_were_saved_as_floats_are_noted(cli, format, last, flags, is_noted):
+    pq.write_table(pa.table({"y": [1.0, 0.0, last]}), "in.parquet")
+    cli("export", "in.parquet", "-o", f"t.{format}")
+    said = cli("convert", format, f"t.{format}", "-o", "out", "--label", "y", *flags).err
+    assert ("for class ids, use --type y=int64" in said) == is_noted
+
+
+def test_json_lines_are_not_taken_for_badly_quoted_csv(cli):
+    assert "looks like JSON" in Converter(cli, "csv").refusal('{"a": "x", "b": "y"}\n')
+
+
+def test_a_code_with_a_leading_zero_is_not_called_a_fault(cli):
+    assert (convert := Converter(cli, "csv"))("zip\n01234\n12345\n") == [{"zip": [b"01234"]}, {"zip": [b"12345"]}]
+    assert "look like an id or a code" in convert.err

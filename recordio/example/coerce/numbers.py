@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from decimal import Decimal
+
 import numpy as np
 
 from ...errors import DataError, Place
@@ -10,6 +13,7 @@ from ...text import option
 from ..columns import Array
 
 FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the smallest number that rounds to infinity
+FLOAT64_WHOLE_LIMIT = 2.0**53  # from here on, float64 lacks some whole numbers
 _FEW = 16
 _MIN_EXPONENT = -46  # smaller numbers round to zero
 # By decimal exponent, the factor that puts six digits before the point.
@@ -75,6 +79,26 @@ def note_lost_digits(name: str, count: int, log: Log, hint: str | None = None) -
         log.warn(
             f"{{count}} value(s) of {name!r} lost precision as float32; {hint or _type_hint(name, 'float32')}", count
         )
+
+
+def is_too_long_for_float(whole: int | str) -> bool:
+    """Whether even float64 would change this whole number, as it does most ids of 17 digits or more."""
+    return Decimal(whole) not in (Decimal(float(whole)), Decimal(repr(float(whole))))
+
+
+def note_too_long(name: str, count: int, log: Log) -> None:
+    log.warn(f"{{count}} whole number(s) of {name!r} are too long for a float; {_type_hint(name, 'float64')}", count)
+
+
+def note_float_losses(name: str, numbers: Sequence[float] | Array, log: Log, type_name: str = "float32") -> None:
+    """For numbers as they were read, of which some may be whole."""
+    wide = np.array(numbers, np.float64)
+    large = np.flatnonzero(np.abs(wide) >= FLOAT64_WHOLE_LIMIT).tolist()
+    long = [at for at in large if not isinstance(numbers[at], float) and is_too_long_for_float(int(numbers[at]))]
+    note_too_long(name, len(long), log)
+    if type_name == "float32":
+        wide[long] = 0
+        note_lost_digits(name, count_lost_digits(wide), log)
 
 
 def overflow_error(

@@ -12,7 +12,7 @@ from ..._kernel import texts
 from ...core.scan import batches_of
 from ...errors import DataError, UsageError
 from ...example.codec import encode
-from ...example.coerce.numbers import count_lost_digits, note_lost_digits
+from ...example.coerce.numbers import note_float_losses
 from ...example.coerce.types import TYPES, feature_info
 from ...example.columns import DTYPES, Batch, Column, offsets_from
 from ...example.edits import Edits
@@ -23,7 +23,7 @@ from ...records.framing import Frames, unplaced
 from ...run import Log
 from ...text import option
 from .column_options import LABEL_FEATURES, ColumnOptions, is_row_lengths, with_default
-from .labeller import Labeller, distinct
+from .labeller import Labeller, distinct, note_float_classes
 
 # Applies a function to all the unedited records, in an extra pass.
 EachChunk = Callable[[Callable[[Frames | Batch], list[str]]], Iterable[list[str]]]
@@ -42,6 +42,7 @@ class ColumnEdits:
             if (default := options.default_of(name)) is not None:
                 self._add_default(name, default, options)
         self._label = options.label
+        self._is_label_typed = bool(options.label and options.type_of(options.label))
         self._labeller: Labeller | None = None
         self._label_info = info = None if options.label is None else self.schema.pop(options.label, None)
         if options.label is None:
@@ -109,6 +110,8 @@ class ColumnEdits:
             numbered, unknown = self._labeller.columns(self._as_text(written), batch.place)
             columns, faults = columns | numbered, faults | unknown
         elif written is not None and written.kind:
+            if not self._is_label_typed:
+                note_float_classes(str(self._label), written, log)
             columns |= {"label": written, "label_name": self._as_text(written)}
         return columns, faults
 
@@ -158,7 +161,7 @@ def _filled(name: str, batch: Batch, default: Column, log: Log) -> Column | None
         nothing = np.zeros(0, DTYPES[default.kind])
         column = Column(default.kind, nothing, np.zeros(len(batch) + 1, np.int64), np.zeros(len(batch), np.bool_))
     if (column.kind, default.kind) == ("int64", "float"):
-        note_lost_digits(name, count_lost_digits(column.values.astype(np.float64)), log)
+        note_float_losses(name, column.values, log)
         column = replace(column, kind="float", values=column.values.astype(np.float32))
     if column.kind != default.kind:
         return None

@@ -12,7 +12,7 @@ from ...errors import DataError, Locator
 from ...example.columns import Column
 from ...example.schema import FeatureInfo
 from ...example.stats import first_not_utf8
-from ...run import Run
+from ...run import Log, Run
 from ...text import option
 from ..csv.cells import Cells
 from ..images.labels import LabelMap, number_classes, unknown_class
@@ -61,3 +61,9 @@ class Labeller:
             "label": Column("int64", self._numbers[indexes], written.offsets, written.present),
             "label_name": replace(written, values=names.data, item_offsets=names.offsets),
         }, faults
+
+
+def note_float_classes(name: str, label: Column, log: Log) -> None:
+    """Beside missing values, pandas writes whole numbers as 3.0."""
+    if label.kind == "float" and len(label.values) and (label.values == np.rint(label.values)).all():
+        log.note(f"the label is stored as floats, such as 1.0; for class ids, use {option('type', {name: 'int64'})}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,7 +10,13 @@ import numpy as np
 
 from ...core.source import SchemaChanged
 from ...errors import DataError
-from ...example.coerce.numbers import loses_digits, overflow_error, to_float32
+from ...example.coerce.numbers import (
+    FLOAT64_WHOLE_LIMIT,
+    is_too_long_for_float,
+    loses_digits,
+    overflow_error,
+    to_float32,
+)
 from ...example.coerce.types import float64_column
 from ...example.columns import Array, Column, offsets_from
 from ...text import option, quoted_excerpt, skip_option
@@ -36,6 +42,7 @@ class Decoder:
     options: CsvOptions
     faults: list[DataError] = field(default_factory=list)
     lost: dict[str, int] = field(default_factory=dict)
+    too_long: Counter[str] = field(default_factory=Counter)
 
     def columns(self, numbers: dict[str, int]) -> dict[str, Column]:
         """`numbers` has the position of each wanted column."""
@@ -105,11 +112,23 @@ class Decoder:
             # A later row may still show that the column is text.
             error = DataError if stated else SchemaChanged
             self.faults.append(overflow_error(name, text, "float32" if narrow else "float64", place, error=error))
+        long = _too_long(cells, read)
+        self.too_long.update(names[index // rows] for index in long)
         if narrow:
-            suspects = np.flatnonzero(read.present & ((cells.sizes > _SAFE_SIZE) | (np.abs(values) < 1e-37)))
+            is_suspect = read.present & ((cells.sizes > _SAFE_SIZE) | (np.abs(values) < 1e-37))
+            is_suspect[long] = False
+            suspects = np.flatnonzero(is_suspect)
             lost = suspects[loses_digits(read.values[suspects])]
             self.lost |= zip(names, np.bincount(lost // max(rows, 1), minlength=len(names)).tolist(), strict=True)
         return values
+
+
+def _too_long(cells: Cells, read: ParsedNumbers) -> list[int]:
+    """The cells with a whole number that no float holds."""
+    large = np.flatnonzero(np.abs(read.values) >= FLOAT64_WHOLE_LIMIT)
+    large = large[read.present[large] & np.isfinite(read.values[large])]
+    whole = large[matches(cells.take(large).arrow(), r"\s*[+-]?[0-9]+\s*")] if len(large) else large
+    return [index for index in whole.tolist() if is_too_long_for_float(cells.text(index))]
 
 
 def _row_offsets(present: Array) -> Array:

@@ -130,10 +130,13 @@ class TypeInference:
         if Spelling.TEXT not in stats.seen and not self._options.decimal:
             mark, word = (",", "comma") if "," in odd.text else (".", "point")
             cause = f"the {word} of {quoted_excerpt(odd.text)}, in {name!r}, may or may not be a decimal mark"
-            hint = f"if it is, use {option('decimal', mark)} and if not, {option('type', {name: 'text'})}"
+            hint = f"if it is, use {option('decimal', mark)} and if it separates thousands, save the numbers without it"
+            hint += f", or keep them as written with {option('type', {name: 'text'})}"
             raise DataError(cause, odd.place, hint)
         if stats.numbers >= stats.texts or _FORMATTED_NUMBER.fullmatch(odd.text):
             remedy = f"fix such cells to get numbers or, if they mark a missing value, add them to {option('na')}"
+            if odd.text.strip().isdecimal():
+                remedy = "such digits look like an id or a code, which a number would not keep as written"
             result.notes.append(
                 f"the column {name!r} is text because of {quoted_excerpt(odd.text)} ({odd.place}); {remedy}"
             )

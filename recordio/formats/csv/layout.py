@@ -23,6 +23,7 @@ MAX_COLUMNS = 100_000
 
 _DELIMITERS = ",;\t|\x01"  # the last is Hive's
 _TAB_BETWEEN_VALUES = re.compile(rb"[^,;\s] *\t[ \t]*[^,;\s]")
+_JSON_START = re.compile(rb'[\s\[]*\{\s*"')
 _SAMPLE_SIZE = 1 << 16
 _SAMPLE_ROWS = 100
 
@@ -79,7 +80,8 @@ def read_layout(text: Lines, options: CsvOptions, delimiter: str | None) -> CsvH
         cause = f"the row has more cells than the limit, {MAX_COLUMNS:,}"
         raise DataError(cause, table.place(0), f"check {option('delimiter')}")
     if table.malformed[0]:
-        raise DataError("text follows a closing quote", table.place(0), no_quotes_hint())
+        hint = "this looks like JSON, which is read as jsonl" if _JSON_START.match(text.data) else no_quotes_hint()
+        raise DataError("text follows a closing quote", table.place(0), hint)
     if delimiter is None and table.widths[0] == 1:
         _refuse_spaces(_first_rows(sample, Dialect(" ", options.quotes)))
     return _named(table, dialect, options)

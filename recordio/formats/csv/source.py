@@ -18,7 +18,7 @@ from ...core.source import Names, Source
 from ...core.spool import InputFile, rereadable
 from ...core.table_folders import is_part_name
 from ...errors import DataError, Place, UsageError
-from ...example.coerce.numbers import note_lost_digits
+from ...example.coerce.numbers import note_lost_digits, note_too_long
 from ...example.coerce.types import feature_info
 from ...example.columns import Batch, Column
 from ...example.schema import FeatureInfo
@@ -258,6 +258,10 @@ class CsvSource(Source[InputFile, RowBlock]):
             note_absent(name, len(table) - column.offsets[-1], log)
         for name, count in decoder.lost.items():
             note_lost_digits(name, count, log)
+        for name, count in decoder.too_long.items():
+            note_too_long(name, count, log)
+        if (label := self.options.label) and "label" in columns and not self.options.type_of(label):
+            labeller.note_float_classes(label, columns["label"], log)
         log.note("{count} row(s) with nothing but delimiters were ignored", table.bare_rows)
         if chunk.is_last and len(table) > 1:
             _note_totals(table, log)

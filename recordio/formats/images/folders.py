@@ -141,7 +141,7 @@ class ImageTree:
             log.warn(f"every image has the label {self.classes[0]!r}, after the only folder in {self.top}")
         for name in self.classes:
             if name not in used:
-                log.note(f"a class with no images: {self.root}{name}")
+                log.note(f"a class with no images, which still takes an id: {self.root}{name}")
         for entry in self.entries:
             if entry.label is None:
                 hint = f"move it into a class folder, or leave it out with {skip_option()}"

@@ -99,9 +99,8 @@ class LineParser:
             return self._record(constants | document if constants else document, ParsedLine(number))
         except json.JSONDecodeError as error:
             hint = _ONE_PER_LINE if error.pos >= len(line.rstrip()) or error.msg == "Extra data" else None
-            cause = (
-                f"this is not JSON: {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at column {error.colno}"
-            )
+            fault = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+            cause = f"the line is not JSON: {fault} at column {error.colno}"
             raise DataError(f"{cause}, near {quoted_excerpt(line[max(error.pos - 10, 0) :])}", hint=hint) from None
         except RecursionError:
             raise DataError(values.TOO_DEEP) from None

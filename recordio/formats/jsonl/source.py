@@ -18,7 +18,7 @@ from ...core.scan import scan_chunks
 from ...core.source import Names, SchemaChanged, Source
 from ...core.spool import InputFile, rereadable
 from ...errors import DataError
-from ...example.coerce.numbers import count_lost_digits, note_lost_digits
+from ...example.coerce.numbers import note_float_losses
 from ...example.coerce.types import feature_info
 from ...example.columns import Batch
 from ...example.schema import FeatureInfo
@@ -185,7 +185,7 @@ class JsonlSource(Source[InputFile, Lines]):
         columns = {name: values.column(types[name]) for name, values in uniform.features.items()}
         for name, values in uniform.features.items():
             if types[name] == "float32":
-                note_lost_digits(name, count_lost_digits(values.items.astype(np.float64)), log)
+                note_float_losses(name, values.items, log)
         self._note({name: int(column.present.sum()) for name, column in columns.items()}, len(uniform.lines), log)
         return Batch(len(uniform.lines), columns, text.locator(uniform.lines))
 
@@ -195,15 +195,15 @@ class JsonlSource(Source[InputFile, Lines]):
             raise SchemaChanged(*first_conflict, f"state the key's type with {option('type')}")
         if self._key_types.plain_since:
             records = [record for record in records if self._conform(record, chunk, log)]
-        floats: defaultdict[str, list[float]] = defaultdict(list)
+        floats: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         for record in records:
             for name, gaps in record.gaps.items():
                 note_filled(name, record.features[name][0], len(gaps), log)
             for name, (type_name, values) in record.features.items():
-                if type_name == "float32":
-                    floats[name] += values
-        for name, values in floats.items():
-            note_lost_digits(name, count_lost_digits(np.array(values, np.float64)), log)
+                if type_name in ("float32", "float64"):
+                    floats[name, type_name] += values
+        for (name, type_name), values in floats.items():
+            note_float_losses(name, values, log, type_name)
         self._note(Counter(chain.from_iterable(record.features for record in records)), len(records), log)
         lines = np.array([record.line for record in records])
         return Frames.from_payloads(map(_payload, records), chunk.locator(lines))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import DataError, Place
-from ...example.coerce.numbers import FLOAT32_OVERFLOW
+from ...example.coerce.numbers import FLOAT32_OVERFLOW, FLOAT64_WHOLE_LIMIT
 from ...example.columns import Array
 from ..common.lines import Lines
 from .key_types import KeyTypes
@@ -125,6 +125,6 @@ def _items(found: list[Any], type_name: str, has_ints: bool) -> Any:
     if type_name == "text":
         return list(map(str.encode, found))
     items = np.array(found, np.int64 if type_name == "int64" else np.float64)
-    if type_name == "float32" and np.any(np.abs(items) >= (2.0**63 if has_ints else FLOAT32_OVERFLOW)):
+    if type_name == "float32" and np.any(np.abs(items) >= (FLOAT64_WHOLE_LIMIT if has_ints else FLOAT32_OVERFLOW)):
         raise _NotUniform
     return items

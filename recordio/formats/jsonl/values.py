@@ -103,7 +103,7 @@ def stated_feature(name: str, items: list[Any], type_name: str) -> Typed:
     if type_name == "text":
         return "text", list(map(_as_bytes, items))
     try:
-        numbers: list[Any] = list(map(_as_int if type_name == "int64" else float, items))
+        numbers: list[Any] = list(map(_as_int if type_name == "int64" else _as_float, items))
     except (TypeError, ValueError, OverflowError):
         raise DataError(f"{name!r} holds a value that is not {type_name}", hint=_as_text_hint(name)) from None
     if type_name == "int64":
@@ -115,6 +115,12 @@ def _as_int(item: Any) -> int:
     if type(item) is float and not (item.is_integer() and abs(item) < 2**53):
         raise ValueError(item)
     return int(item)
+
+
+def _as_float(item: Any) -> float:
+    """A long whole number stays as it is, so that the loss of its last digits can be reported."""
+    number = float(item)
+    return item if type(item) is int and number != item else number
 
 
 def _as_bytes(item: Any) -> bytes:

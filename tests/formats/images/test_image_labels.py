@@ -25,7 +25,7 @@ def test_class_folders(cli):
     records, said = convert(cli, "in")
     assert labels(records) == {"cat/bare": 0, "cat/deep/b.JPG": 0, "dog/a.jpg": 2}
     assert values(records, "label_name") == ["cat", "cat", "dog"]
-    assert "a class with no images: in/cow" in said and "not an image: in/README.txt" in said
+    assert "a class with no images, which still takes an id: in/cow" in said and "not an image: in/README.txt" in said
 
 
 def test_schema_count_and_pickling():

@@ -162,12 +162,12 @@ def _opening(constructor: Callable[..., None]) -> Callable[..., None]:
 
 
 def _under_snapshot(method: Callable[..., Any]) -> Callable[..., Any]:
+    def bound(snapshot: Snapshot, result: Any) -> Any:
+        return snapshot.iterate(result) if hasattr(result, "__next__") else result
+
     @functools.wraps(method)
     def call(self: KeepsSnapshot, /, *arguments: Any, **options: Any) -> Any:
-        def bound(result: Any) -> Any:
-            return self.snapshot.iterate(result) if isinstance(result, Iterator) else result
-
-        result = self.snapshot.call(method, self, *arguments, **options)
-        return tuple(map(bound, result)) if type(result) is tuple else bound(result)
+        result = (snapshot := self.snapshot).call(method, self, *arguments, **options)
+        return tuple(bound(snapshot, each) for each in result) if type(result) is tuple else bound(snapshot, result)
 
     return call

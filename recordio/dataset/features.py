@@ -43,7 +43,7 @@ class Features:
     is_everything: bool = False
     stated: frozenset[str] = frozenset()  # the names whose specs were given, and not inferred
     sides: tuple[str, ...] = ()  # read only for the shapes of pixels in base64
-    described: tuple[str, ...] = ()  # the names in the source's schema
+    likely_meant: Mapping[str, str] = field(default_factory=dict)  # for names that the source's schema lacks
 
     @property
     def names(self) -> list[str] | None:
@@ -79,9 +79,8 @@ class Features:
                 misfit(name, row)
             elif row not in bad:
                 bad.add(row)
-                is_unknown = name not in self.described and not (name in batch.columns and batch.columns[name].kind)
-                if is_unknown and (close := closest(name, self.described)):
-                    hint = f"did you mean {close!r}?"
+                if name in self.likely_meant and not (name in batch.columns and batch.columns[name].kind):
+                    hint = f"did you mean {self.likely_meant[name]!r}?"
                 log.fault(DataError(f"feature {name!r} {cause}", batch.place(row), hint))
 
         self._refuse_mistaken(batch)
@@ -149,8 +148,14 @@ def choose_features(
     if not changes:  # they may have renamed or dropped it
         source.refuse_clashes(features.names)
         _refuse_misreading(features, source.schema)
-        features = replace(features, described=tuple(source.schema))
+        features = replace(features, likely_meant=_likely_meant(features.all_specs, source.schema))
     return replace(features, sides=_base64_sides(features, source, log))
+
+
+def _likely_meant(specs: Mapping[str, Spec], schema: Schema) -> dict[str, str]:
+    stored = (name for name, spec in specs.items() if name in spec.stored_names(name))
+    unknown = [name for name in stored if name not in schema] if schema else []
+    return {name: close for name in unknown if (close := closest(name, schema))}
 
 
 def _base64_sides(features: Features, source: AnySource, log: Run) -> tuple[str, ...]:

@@ -224,3 +224,10 @@ def test_a_mistyped_name_gets_a_suggestion():
     write_examples("f", [{"label": 1}])
     with pytest.raises(DataError, match="'lable' is missing; did you mean 'label'"):
         list(Dataset.from_records("f", {"lable": Fixed("int64")}))
+
+
+def test_boxes_under_a_name_of_their_own_get_no_suggestion():
+    write_examples("f", [{"bbox": [0.75, 0.0, 0.5, float("nan")]}])
+    with pytest.raises(DataError) as raised:
+        list(Dataset.from_records("f", {"boxes": recordio.Boxes("bbox", labels=None)}))
+    assert "has the box" in str(raised.value) and "did you mean" not in str(raised.value)

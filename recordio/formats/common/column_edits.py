@@ -41,8 +41,7 @@ class ColumnEdits:
         for name in columns:
             if (default := options.default_of(name)) is not None:
                 self._add_default(name, default, options)
-        self._label = options.label
-        self._is_label_typed = bool(options.label and options.type_of(options.label))
+        self._options, self._label = options, options.label
         self._labeller: Labeller | None = None
         self._label_info = info = None if options.label is None else self.schema.pop(options.label, None)
         if options.label is None:
@@ -110,8 +109,7 @@ class ColumnEdits:
             numbered, unknown = self._labeller.columns(self._as_text(written), batch.place)
             columns, faults = columns | numbered, faults | unknown
         elif written is not None and written.kind:
-            if not self._is_label_typed:
-                note_float_classes(str(self._label), written, log)
+            note_float_classes(written, self._options, log)
             columns |= {"label": written, "label_name": self._as_text(written)}
         return columns, faults
 

@@ -17,6 +17,7 @@ from ...text import option
 from ..csv.cells import Cells
 from ..images.labels import LabelMap, number_classes, unknown_class
 from .arrow_buffers import flags_of, numbers_of
+from .column_options import ColumnOptions
 
 # More than this is a sign that the column is not a label.
 MAX_CLASSES = 100_000
@@ -63,7 +64,9 @@ class Labeller:
         }, faults
 
 
-def note_float_classes(name: str, label: Column, log: Log) -> None:
+def note_float_classes(label: Column, options: ColumnOptions, log: Log) -> None:
     """Beside missing values, pandas writes whole numbers as 3.0."""
-    if label.kind == "float" and len(label.values) and (label.values == np.rint(label.values)).all():
+    if not (name := options.label) or options.type_of(name) or label.kind != "float":
+        return
+    if len(label.values) and (label.values == np.rint(label.values)).all():
         log.note(f"the label is stored as floats, such as 1.0; for class ids, use {option('type', {name: 'int64'})}")

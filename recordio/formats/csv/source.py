@@ -260,8 +260,8 @@ class CsvSource(Source[InputFile, RowBlock]):
             note_lost_digits(name, count, log)
         for name, count in decoder.too_long.items():
             note_too_long(name, count, log)
-        if (label := self.options.label) and "label" in columns and not self.options.type_of(label):
-            labeller.note_float_classes(label, columns["label"], log)
+        if "label" in columns:
+            labeller.note_float_classes(columns["label"], self.options, log)
         log.note("{count} row(s) with nothing but delimiters were ignored", table.bare_rows)
         if chunk.is_last and len(table) > 1:
             _note_totals(table, log)

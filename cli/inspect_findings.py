@@ -29,7 +29,7 @@ def finding_lines(document: Document, width: int, style: Callable[..., str], sho
     if not findings:
         scope = " in the sample" if document["sampled"] else ""
         yield style(f"Nothing{' else' * bool(document['ignored'])} looks wrong{scope}.", fg="green")
-    for finding in _chosen(findings):
+    for finding in _findings_to_show(findings):
         message = printable(finding["message"]) + f" [{finding['code']}]" * show_codes
         first, *rest = textwrap.wrap(message, width - 2, break_on_hyphens=False)
         yield f"{style('!', fg='yellow', bold=True)} {first}"
@@ -46,7 +46,7 @@ def finding_lines(document: Document, width: int, style: Callable[..., str], sho
         yield from (style(line, dim=True) for line in textwrap.wrap(text, width))
 
 
-def _chosen(findings: list[Document]) -> list[Document]:
+def _findings_to_show(findings: list[Document]) -> list[Document]:
     """If there is no room for all, the kinds take turns, so that a common one hides no other."""
     seen: Counter[str] = Counter()
     turns = []

@@ -80,7 +80,9 @@ def read_layout(text: Lines, options: CsvOptions, delimiter: str | None) -> CsvH
         cause = f"the row has more cells than the limit, {MAX_COLUMNS:,}"
         raise DataError(cause, table.place(0), f"check {option('delimiter')}")
     if table.malformed[0]:
-        hint = "this looks like JSON, which is read as jsonl" if _JSON_START.match(text.data) else no_quotes_hint()
+        hint = (
+            "this looks like JSON; read it with the jsonl format" if _JSON_START.match(text.data) else no_quotes_hint()
+        )
         raise DataError("text follows a closing quote", table.place(0), hint)
     if delimiter is None and table.widths[0] == 1:
         _refuse_spaces(_first_rows(sample, Dialect(" ", options.quotes)))
